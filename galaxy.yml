@@ -1,0 +1,25 @@
+---
+namespace: specfleet
+name: mitigations
+version: 1.0.0
+readme: README.md
+authors:
+  - The specfleet.mitigations maintainers
+description: Audit, measure and enforce CPU-vulnerability mitigations across a Linux fleet
+license:
+  - GPL-3.0-or-later
+tags: [linux, security, system, benchmark, kernel]
+repository: https://github.com/specfleet/mitigations
+dependencies: {}
+build_ignore:
+  - .*
+  - "*__pycache__"
+  - "*.tar.gz"
+  - build
+  - collections
+  - Makefile
+  - mitigation-reports
+  - mitigation_ab.yml
+  - playbooks/collections
+  - pyproject.toml
+  - tests

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The one error that users see, and help for wording it."""
+
+import difflib
+from typing import Iterable
+
+
+class MitigationError(Exception):
+    """Something the operator can act on. The message names the cause and the remedy."""
+
+
+class Refusal(MitigationError):
+    """The host cannot do this safely. Nothing was written, so the rest of the fleet can go on."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence, with its leading space, that names the closest choice; empty when none is close."""
+    closest = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0.7)
+    return f" Did you mean '{closest[0]}'?" if closest else ""

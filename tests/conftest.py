@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
