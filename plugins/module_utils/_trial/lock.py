@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One run per host at a time: a lock that names its owner, and expires unless it is renewed."""
+
+import contextlib
+import fcntl
+import os
+import time
+from typing import Any, Dict, Iterator, Optional
+
+from .._errors import MitigationError, Refusal
+from .._host import Host
+from .._record import timestamp
+from .state import STATE_FOLDER, load_state, remove_state, save_state
+
+# A lease is what every call brings: `run`, `attempt` (one invocation of the playbook), `owner` and `seconds`.
+Lease = Dict[str, Any]
+
+
+class LockLost(MitigationError):
+    """Someone else has the host now, so this run must not touch it again."""
+
+
+def read_lock(host: Host) -> Optional[Dict[str, Any]]:
+    lock = load_state(host, "lock")
+    return lock and dict(lock, expired=lock["expires"] < time.time())
+
+
+def busy_message(lock: Dict[str, Any]) -> str:
+    return (
+        f"Run {lock['run']} ({lock['owner']}) holds this host until {timestamp(lock['expires'])}. Wait for it; "
+        f"if it is dead, resume it with mitigation_resume={lock['run']} or run mitigation_restore.yml."
+    )
+
+
+def take_lock(host: Host, lease: Lease, force: bool = False) -> None:
+    """A run takes over its own lock, and anybody's expired one."""
+    with _alone(host):
+        lock = None if force else read_lock(host)
+        if lock and lock["run"] != lease["run"] and not lock["expired"]:
+            raise Refusal(busy_message(lock))
+        _write(host, lease)
+
+
+def renew_lock(host: Host, lease: Lease) -> None:
+    with _alone(host):
+        lock = read_lock(host)
+        if lock is None or lock["attempt"] != lease["attempt"]:
+            taker = f"Run {lock['run']} ({lock['owner']})" if lock else "Another run"
+            raise LockLost(f"{taker} took this host over. Resume this run once the host is free.")
+        _write(host, lease)
+
+
+def release_lock(host: Host) -> None:
+    remove_state(host, "lock.json")
+
+
+def _write(host: Host, lease: Lease) -> None:
+    holder = {key: lease[key] for key in ("run", "attempt", "owner")}
+    save_state(host, "lock", dict(holder, expires=int(time.time() + lease["seconds"])))
+
+
+@contextlib.contextmanager
+def _alone(host: Host) -> Iterator[None]:
+    """Two runs that arrive in the same instant must not both find the lock free."""
+    parent = host.path(os.path.dirname(STATE_FOLDER))
+    os.makedirs(parent, exist_ok=True)
+    descriptor = os.open(parent, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

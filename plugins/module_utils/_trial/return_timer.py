@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The timer that reboots a trial to the default entry when the controller falls silent, and the notice about it.
+
+The units are not enabled: only a trial's own command line starts them, so they are inert on any other boot.
+"""
+
+import shlex
+from typing import List, Sequence
+
+from .._cmdline import TRIAL_MARKER
+from .._errors import MitigationError
+from .._host import Host
+from .running import has_systemd
+
+_NAME = "specfleet-return"
+START_TOKEN = f"systemd.wants={_NAME}.timer"
+
+_UNITS = "/etc/systemd/system"
+_RUNTIME_UNITS = "/run/systemd/system"
+_NOTICE = "/etc/profile.d/specfleet-trial.sh"
+_FILES = (f"{_UNITS}/{_NAME}.timer", f"{_UNITS}/{_NAME}.service", _NOTICE)
+
+# Without default dependencies, both units still work in a boot that ends in emergency mode.
+_TIMER = """\
+[Unit]
+Description=Time limit of a specfleet.mitigations trial boot
+DefaultDependencies=no
+IgnoreOnIsolate=yes
+
+[Timer]
+OnBootSec={seconds}
+AccuracySec=1s
+Unit={name}.service
+"""
+
+# Starting reboot.target goes through the boot loader; `systemctl reboot` may choose kexec or a soft reboot.
+_SERVICE = """\
+[Unit]
+Description=End a specfleet.mitigations trial boot
+DefaultDependencies=no
+IgnoreOnIsolate=yes
+ConditionKernelCommandLine={marker}
+
+[Service]
+Type=oneshot
+ExecStart=-/usr/bin/env {disarm}
+ExecStart=/usr/bin/env systemctl --no-block --job-mode=replace-irreversibly start reboot.target
+"""
+
+_NOTICE_SCRIPT = """\
+# Written by specfleet.mitigations, which removes it at the end of the run.
+case "$-" in *i*) case " $(cat /proc/cmdline) " in *" {marker}="*)
+    printf '%s\\n' {lines}
+esac esac
+"""
+
+
+def install(host: Host, seconds: int, disarm_command: Sequence[str], description: str) -> None:
+    """Prepare the next boot. The disarm command stops a one-shot that is still set from starting another trial."""
+    notice = ["", f"This is a trial boot: {description}.", "CPU mitigations may be off, and it can reboot at any time."]
+    if has_systemd(host):
+        disarm = " ".join(shlex.quote(word) for word in disarm_command)
+        host.write(f"{_UNITS}/{_NAME}.service", _SERVICE.format(marker=TRIAL_MARKER, disarm=disarm))
+        host.write(f"{_UNITS}/{_NAME}.timer", _TIMER.format(seconds=seconds, name=_NAME))
+        notice += [
+            "It returns to the default entry by itself if the controller falls silent.",
+            f"  Pause that timer (a live run restarts it):  sudo systemctl stop '{_NAME}*.timer'",
+            f"  End the trial now:                          sudo systemctl start {_NAME}.service",
+        ]
+    else:
+        notice.append("Reboot to end the trial and return to the default entry.")
+    lines = " ".join(shlex.quote(line) for line in [*notice, ""])
+    host.write(_NOTICE, _NOTICE_SCRIPT.format(marker=TRIAL_MARKER, lines=lines))
+
+
+def extend(host: Host, seconds: int) -> None:
+    """Move the running trial's deadline to `seconds` from now.
+
+    Each deadline is a new unit, because systemd would see an edit to a loaded one only after a slow reload.
+    """
+    if not has_systemd(host):
+        return
+    uptime = float((host.read("/proc/uptime") or "0").split()[0])
+    deadline = int(uptime) + seconds
+    unit = f"{_NAME}-{deadline}.timer"
+    earlier = [name for name in _renewals(host) if name != unit]
+    host.write(f"{_RUNTIME_UNITS}/{unit}", _TIMER.format(seconds=deadline, name=_NAME))
+    if host.is_live:
+        host.run(["systemctl", "start", unit])
+        host.run(["systemctl", "stop", f"{_NAME}.timer", *earlier], check=False)
+        states = host.run(["systemctl", "is-active", unit, f"{_NAME}.timer", *earlier], check=False).stdout.split()
+        if states[:1] != ["active"] or "active" in states[1:]:
+            raise MitigationError(f"The return timer could not be renewed. See 'systemctl status {unit}' on the host.")
+    for name in earlier:
+        host.remove(f"{_RUNTIME_UNITS}/{name}")
+
+
+def is_installed(host: Host) -> bool:
+    return any(host.exists(path) for path in _FILES)
+
+
+def remove(host: Host) -> None:
+    for path in _FILES:
+        host.remove(path)
+
+
+def _renewals(host: Host) -> List[str]:
+    return host.list_dir(_RUNTIME_UNITS, f"{_NAME}-*.timer")

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The boot that is running now."""
+
+import re
+import time
+from typing import Optional
+
+from .._cmdline import TRIAL_MARKER, kernel_tokens, name_of, value_of
+from .._errors import MitigationError
+from .._host import Host
+
+_BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")
+_STARTING = ("initializing", "starting", "")
+
+
+def boot_id(host: Host) -> str:
+    text = (host.read("/proc/sys/kernel/random/boot_id") or "").strip()
+    if not _BOOT_ID.match(text):
+        raise MitigationError("The host has no readable boot id, so a reboot could not be confirmed. Mount /proc.")
+    return text
+
+
+def running_line(host: Host) -> str:
+    return (host.read("/proc/cmdline") or "").strip()
+
+
+def marker_of(line: str) -> Optional[str]:
+    """The nonce of the trial that a line belongs to; None for any other line."""
+    return next((value_of(token) or "" for token in kernel_tokens(line) if name_of(token) == TRIAL_MARKER), None)
+
+
+def has_systemd(host: Host) -> bool:
+    return host.exists("/run/systemd/system")
+
+
+def wait_for_start_up(host: Host, seconds: float) -> Optional[str]:
+    """Wait for every start-up job, cloud-init's among them. Returns what is wrong if they do not finish."""
+    if not (has_systemd(host) and host.is_live):
+        return None
+    deadline = time.monotonic() + seconds
+    while True:
+        state = host.run(["systemctl", "is-system-running"], check=False).stdout.strip()
+        if state in ("running", "degraded"):
+            return None
+        if state not in _STARTING or time.monotonic() > deadline:
+            return (
+                f"Start-up did not finish: systemd is '{state}'. See 'systemctl list-jobs' on the host, "
+                "or raise mitigation_reboot_timeout."
+            )
+        time.sleep(2)

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Where runs keep their state on a host."""
+
+import contextlib
+import json
+import os
+from typing import Any, Dict, Optional
+
+from .._errors import MitigationError
+from .._host import Host
+from .._record import FORMAT
+
+STATE_FOLDER = "/var/lib/specfleet"
+
+
+def load_state(host: Host, name: str) -> Optional[Dict[str, Any]]:
+    path = f"{STATE_FOLDER}/{name}.json"
+    if not host.exists(path):
+        return None
+    try:
+        state = json.loads(host.read(path) or "")
+        written_in = int(state["format"])
+    except (ValueError, TypeError, KeyError) as error:
+        raise MitigationError(f"{path} on the host is damaged or unreadable. Inspect it, then delete it.") from error
+    if written_in > FORMAT:
+        raise MitigationError(f"{path} on the host has format {written_in}. Upgrade specfleet.mitigations.")
+    return dict(state)
+
+
+def save_state(host: Host, name: str, state: Dict[str, Any]) -> None:
+    host.write(f"{STATE_FOLDER}/{name}.json", json.dumps(dict(state, format=FORMAT), indent=1, sort_keys=True) + "\n")
+
+
+def remove_state(host: Host, file_name: str) -> bool:
+    removed = host.remove(f"{STATE_FOLDER}/{file_name}")
+    # It stays while anything else is in it.
+    with contextlib.suppress(OSError):
+        os.rmdir(host.path(STATE_FOLDER))
+    return removed

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Other people's work on a host, which a trial must neither expose nor interrupt."""
+
+import json
+import re
+from typing import Dict, List, Sequence
+
+from .._host import Host
+
+WAIVERS = ("virtual_machines", "pods", "mesh_node")
+
+# Process names are cut to 15 characters. kvm-pit and kvm-nx-lpage are threads that the kernel runs for each machine.
+_MONITOR = re.compile(
+    r"qemu-system|qemu-kvm|kvm\Z|kvm-pit|kvm-nx-lpage|firecracker|cloud-hyperviso|crosvm|VBoxHeadless|vmware-vmx"
+)
+
+
+def tenant_refusals(host: Host, waivers: Sequence[str]) -> List[str]:
+    names = _process_names(host)
+    refusals = {}
+    if any(_MONITOR.match(name) for name in names.values()) or host.list_dir("/sys/bus/xen-backend/devices"):
+        refusals["virtual_machines"] = (
+            "The host runs virtual machines, which a trial would interrupt and expose. "
+            "Move them away with mitigation_drain_tasks, and keep them from starting at boot"
+        )
+    in_pods = any("kubepods" in (host.read(f"/proc/{process}/cgroup", 65536) or "") for process in names)
+    if in_pods and not _only_node_pods(host):
+        refusals["pods"] = (
+            "The host runs Kubernetes pods, which a trial would interrupt and expose. "
+            "Drain the node with mitigation_drain_tasks"
+        )
+    if "receptor" in names.values():
+        refusals["mesh_node"] = "The host is an automation mesh node and may be carrying this very job. Leave it out"
+    return [f"{text}, or add {kind} to mitigation_waive." for kind, text in refusals.items() if kind not in waivers]
+
+
+def _process_names(host: Host) -> Dict[str, str]:
+    return {process: (host.read(f"/proc/{process}/comm", 64) or "").strip() for process in host.list_dir("/proc", "[0-9]*")}
+
+
+def _only_node_pods(host: Host) -> bool:
+    """A drained node keeps its DaemonSet and static pods. Only the container runtime can tell them from the rest."""
+    if not host.which("crictl"):
+        return False
+    return lists_only_node_pods(host.run(["crictl", "pods", "--state", "ready", "-o", "json"], check=False).stdout)
+
+
+def lists_only_node_pods(listing: str) -> bool:
+    try:
+        pods = json.loads(listing)["items"]
+    except (ValueError, KeyError, TypeError):
+        return False
+    return bool(pods) and all(
+        "pod-template-generation" in (pod.get("labels") or {})
+        or (pod.get("annotations") or {}).get("kubernetes.io/config.source") == "file"
+        for pod in pods
+    )
