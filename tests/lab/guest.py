@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One running guest."""
+
+import shlex
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+from . import boot_files, qemu, ssh
+from .image import Image
+from .spec import Spec
+from .support import LabError, last_lines, run_program, start_mortal
+
+BOOT_SECONDS = 400
+COMMAND_SECONDS = 300
+_BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
+
+
+class Guest:
+    def __init__(self, spec: Spec, image: Image, folder: Path, port: int, address: str | None, link: list[str]) -> None:
+        self.spec = spec
+        self.name = spec.name
+        self.image = image
+        self.port = port
+        self.address = address
+        self._console = folder / "console.log"
+        self._log = folder / "qemu.log"
+        self._monitor = folder / "qmp"
+
+        folder.mkdir()
+        self._console.touch()
+        disk = folder / "disk.qcow2"
+        run_program("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", image.disk, disk)
+        self._command = [
+            *qemu.machine(disk, self._console, spec.cpu),
+            *(qemu.uefi(folder / "efi-variables") if spec.loader == "systemd-boot" else []),
+            *qemu.ssh_network(port),
+            *link,
+            *("-uuid", str(uuid.uuid4()), "-smbios", f"type=1,serial={spec.name},sku={address or 'none'}"),
+            *("-qmp", f"unix:{qemu.option_value(self._monitor)},server=on,wait=off"),
+        ]
+        self._process: subprocess.Popen[bytes] = start_mortal(self._command, self._log)
+
+    def run(self, command: str, check: bool = True, timeout: float = COMMAND_SECONDS) -> str:
+        """The standard output of a shell command run as root. Not reaching the guest is an error even unchecked."""
+        return self._execute(f"sudo -n sh -c {shlex.quote(command)}", check, timeout)
+
+    def boot_id(self) -> str:
+        return self._execute(_BOOT_ID).strip()
+
+    def cmdline(self) -> str:
+        return self._execute("cat /proc/cmdline").strip()
+
+    def boot_files(self) -> dict[str, str]:
+        """SHA-256 by path, of what only an administrator should change."""
+        return boot_files.parse(self.run(boot_files.COMMAND))
+
+    def console(self) -> str:
+        """The serial console's output, of all boots so far."""
+        return self._console.read_text(errors="replace")
+
+    def wait_for_ssh(self, timeout: float = BOOT_SECONDS, *, after_boot: str | None = None) -> None:
+        """Wait until a login works, in another boot than the one whose id is `after_boot`."""
+        deadline = time.monotonic() + timeout
+        reason = "sshd does not answer"
+        while time.monotonic() < deadline:
+            if self._process.poll() is not None:
+                raise LabError(f"{self.name}: QEMU has ended. {last_lines(self._log.read_text())}")
+            if ssh.is_listening(self.port):
+                try:
+                    if self._execute(_BOOT_ID, timeout=30).strip() != after_boot:
+                        return
+                    reason = "it has not rebooted"
+                except LabError as error:
+                    reason = str(error)
+            time.sleep(0.5)
+        raise LabError(
+            f"{self.name} is not up after {timeout:.0f} s: {reason}. Its console ends:\n{last_lines(self.console())}"
+        )
+
+    def reboot(self, timeout: float = BOOT_SECONDS) -> None:
+        """Reboot cleanly and wait for SSH."""
+        before = self.boot_id()
+        self.run("/sbin/shutdown -r now", check=False)
+        self.wait_for_ssh(timeout, after_boot=before)
+
+    def reset(self) -> None:
+        """Press the reset button. Does not wait, since the next boot may be meant to fail."""
+        qemu.execute(self._monitor, "system_reset")
+
+    def power_cycle(self) -> None:
+        """Cut the power and switch on again, without waiting. What the guest had not flushed is lost."""
+        self.stop()
+        self._process = start_mortal(self._command, self._log)
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def _execute(self, command: str, check: bool = True, timeout: float = COMMAND_SECONDS) -> str:
+        try:
+            status, output, errors = ssh.execute(self.image, self.port, command, timeout)
+        except ssh.CONNECTION_ERRORS as error:
+            raise LabError(f"{self.name}: cannot run {command}: {error!r}") from error
+        if check and status:
+            raise LabError(f"{self.name}: {command} ended with status {status}:\n{last_lines(output + errors)}")
+        return output

@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Builds the guests' disk images and caches them outside the checkout."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import qemu
+from .support import LabError, find_program, last_lines, progress, run_program, start_mortal
+
+RECIPE = Path(__file__).resolve().parent / "recipe"
+DISK_BYTES = 4 << 30
+INSTALL_SECONDS = 900
+COMMON_PACKAGES = (
+    "linux-image-6.12-cloud-amd64,grub-pc-bin,grub2-common,systemd,systemd-boot,"
+    "busybox,openssh-server,procps,python3,sudo"
+)
+FLAVOUR_PACKAGES = {"slim": "", "stock": ",systemd-sysv,dbus,libpam-systemd,zstd"}
+TOOL_PACKAGES = (
+    ",redis-server,redis-tools,nginx,wrk,spectre-meltdown-checker,binutils,zstd,xz-utils,"
+    "stress-ng,postmark,bonnie++,sockperf,gcc,make,libc6-dev"
+)
+
+
+@dataclass(frozen=True)
+class Image:
+    folder: Path
+
+    @property
+    def disk(self) -> Path:
+        return self.folder / "disk.raw"
+
+    @property
+    def user_key(self) -> Path:
+        return self.folder / "user_key"
+
+    @property
+    def host_key(self) -> Path:
+        return self.folder / "host_key"
+
+    @property
+    def host_public_key(self) -> str:
+        return (self.folder / "host_key.pub").read_text().strip()
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "specfleet-lab"
+    return Path(os.environ.get("SPECFLEET_LAB_CACHE") or default).resolve()
+
+
+def ensure_image(flavour: str, tools: bool) -> Image:
+    """The cached image, built first if the recipe has changed."""
+    packages = COMMON_PACKAGES + FLAVOUR_PACKAGES[flavour] + (TOOL_PACKAGES if tools else "")
+    name = f"{flavour}-tools" if tools else flavour
+    cache = cache_folder()
+    image = Image(cache / f"{name}-{_recipe_hash(flavour, packages)}")
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / f"{name}.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            progress(f"{name} image: waiting for another build")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if not image.folder.exists():
+            _build(image, name, flavour, packages)
+    return image
+
+
+def _recipe_hash(flavour: str, packages: str) -> str:
+    digest = hashlib.sha256(packages.encode())
+    for path in sorted([RECIPE / "make-disk.sh", *(RECIPE / "common").rglob("*"), *(RECIPE / flavour).rglob("*")]):
+        if path.is_file():
+            digest.update(b"\0".join([bytes(path.relative_to(RECIPE)), path.read_bytes(), b""]))
+    return digest.hexdigest()[:12]
+
+
+def _build(image: Image, name: str, flavour: str, packages: str) -> None:
+    for program in ("mmdebstrap", "sfdisk", "mkfs.vfat", "mkfs.ext4", "qemu-system-x86_64"):
+        find_program(program)
+    draft = Image(Path(tempfile.mkdtemp(prefix="building-", dir=image.folder.parent)))
+    log = image.folder.with_name(f"{name}.log")
+    log.write_text("")
+    try:
+        for key in ("host_key", "user_key"):
+            run_program("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", draft.folder / key)
+        progress(f"{name} image: installing Debian 12, once only (log: {log})")
+        _make_disk(draft, flavour, packages, log)
+        progress(f"{name} image: installing GRUB and systemd-boot inside the guest")
+        _install_loaders(draft, log)
+        draft.folder.rename(image.folder)
+    finally:
+        shutil.rmtree(draft.folder, ignore_errors=True)
+    progress(f"{name} image: ready in {image.folder}")
+
+
+def _make_disk(draft: Image, flavour: str, packages: str, log: Path) -> None:
+    with draft.disk.open("wb") as disk:
+        disk.truncate(DISK_BYTES)
+    as_root = [] if os.geteuid() == 0 else [find_program("sudo"), "--preserve-env=http_proxy,https_proxy"]
+    command = [*as_root, "setsid", "--wait", "sh", str(RECIPE / "make-disk.sh"), str(draft.folder), flavour, packages]
+    # The script stops when its standard input closes: on leaving this block, or when this process dies.
+    with (
+        log.open("ab") as output,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output) as script,
+    ):
+        status = script.wait()
+    if status:
+        raise _failure("Installing Debian", log)
+
+
+def _install_loaders(draft: Image, log: Path) -> None:
+    kernel = draft.folder / "vmlinuz"
+    line = "root=/dev/nvme0n1p3 rw rootwait console=ttyS0 quiet panic=-1 no_timer_check mitigations=off"
+    command = [
+        *qemu.machine(draft.disk, log, cpu="qemu64,+rdrand"),
+        *("-no-reboot", "-kernel", str(kernel), "-append", f"{line} init=/lab-setup/install-loaders.sh"),
+    ]
+    with start_mortal(command, log) as guest:
+        try:
+            guest.wait(INSTALL_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise _failure(f"Installing the loaders within {INSTALL_SECONDS} s", log) from None
+        finally:
+            guest.kill()
+    if b"lab: loaders installed" not in log.read_bytes():
+        raise _failure("Installing the loaders", log)
+    kernel.unlink()
+
+
+def _failure(step: str, log: Path) -> LabError:
+    return LabError(f"{step} failed. {log} ends:\n{last_lines(log.read_text(errors='replace'))}")

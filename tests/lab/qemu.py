@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""QEMU's command line and its monitor."""
+
+import json
+import socket
+from pathlib import Path
+
+from .support import INSTALL_ADVICE, LabError, find_program
+
+OVMF_CODE = Path("/usr/share/OVMF/OVMF_CODE_4M.fd")
+OVMF_VARIABLES = Path("/usr/share/OVMF/OVMF_VARS_4M.fd")
+
+
+def option_value(value: str | Path) -> str:
+    return str(value).replace(",", ",,")
+
+
+def machine(disk: Path, console: Path, cpu: str, cpus: int = 1) -> list[str]:
+    """A machine with one disk, whose format is its suffix. Always emulated, so `cpu` means the same everywhere."""
+    return [
+        find_program("qemu-system-x86_64"),
+        *("-nodefaults", "-no-user-config", "-display", "none"),
+        *("-machine", "q35,smm=off,sata=off,smbus=off,usb=off", "-accel", "tcg,tb-size=512"),
+        *("-cpu", cpu, "-smp", str(cpus), "-m", "1024"),
+        *("-chardev", f"file,id=console,append=on,path={option_value(console)}", "-serial", "chardev:console"),
+        # With cache=unsafe a guest's flush still reaches this machine's page cache, so it outlives QEMU.
+        *("-drive", f"if=none,id=disk,cache=unsafe,format={disk.suffix[1:]},file={option_value(disk)}"),
+        *("-device", "nvme,drive=disk,serial=lab,bootindex=1"),
+    ]
+
+
+def uefi(variables: Path) -> list[str]:
+    """UEFI firmware that keeps its variables in a new file of that name."""
+    if not OVMF_CODE.exists():
+        raise LabError(f"The lab needs {OVMF_CODE}. {INSTALL_ADVICE}")
+    variables.write_bytes(OVMF_VARIABLES.read_bytes())
+    return [
+        *("-drive", f"if=pflash,format=raw,readonly=on,file={OVMF_CODE}"),
+        *("-drive", f"if=pflash,format=raw,cache=unsafe,file={option_value(variables)}"),
+        *("-boot", "menu=on,splash-time=0"),
+    ]
+
+
+def ssh_network(port: int) -> list[str]:
+    return [
+        *("-netdev", f"user,id=ssh,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{port}-:22"),
+        *("-device", "virtio-net-pci,netdev=ssh,romfile="),
+    ]
+
+
+def private_link(position: int, ports: list[tuple[int, int]]) -> list[str]:
+    """The first guest's QEMU is a hub, with a pair of UDP ports for each other guest. UDP outlives a power cut."""
+
+    def cable(name: str, here: int, there: int) -> list[str]:
+        return ["-netdev", f"socket,id={name},localaddr=127.0.0.1:{here},udp=127.0.0.1:{there}"]
+
+    card = ["-device", f"virtio-net-pci,netdev=link,romfile=,mac=52:54:00:00:01:{position + 1:02x}"]
+    if position:
+        hub_port, guest_port = ports[position - 1]
+        return [*cable("link", guest_port, hub_port), *card]
+    options = ["-netdev", "hubport,id=link,hubid=0", *card]
+    for number, (hub_port, guest_port) in enumerate(ports):
+        options += cable(f"cable{number}", hub_port, guest_port)
+        options += ["-netdev", f"hubport,id=port{number},hubid=0,netdev=cable{number}"]
+    return options
+
+
+def execute(monitor: Path, command: str) -> None:
+    """Send one QMP command and wait for its answer."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(30)
+        connection.connect(str(monitor))
+        with connection.makefile() as replies:
+            for step in ("qmp_capabilities", command):
+                connection.sendall(json.dumps({"execute": step}).encode())
+                answer = next(reply for reply in map(json.loads, replies) if reply.keys() & {"return", "error"})
+                if "error" in answer:
+                    raise LabError(f"QEMU refused {step}: {answer['error']['desc']}")
