@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A user's own vulnerabilities and parameters, checked and turned into rows like the built-in ones."""
+
+import re
+from typing import Any, Dict, Mapping, Optional, Sequence, Tuple
+
+from .._cmdline import name_of, require_safe
+from .._errors import MitigationError, did_you_mean
+from .parameters import ALIASES, FLAG, OFF, PARAMETERS, Alias, Parameter
+from .vulnerabilities import AMD, ARCHITECTURES, HYGON, INTEL, VULNERABILITIES, Vulnerability
+
+Tables = Tuple[Dict[str, Vulnerability], Dict[str, Parameter], Dict[str, Alias]]
+
+_MOST_ROWS = 200
+_VENDORS = {"intel": INTEL, "amd": AMD, "hygon": HYGON}
+_X86_VENDORS = (INTEL, AMD, HYGON, "CentaurHauls", "Shanghai")
+_ARCHITECTURE_NAMES = {"x86_64": "x86", "amd64": "x86", "aarch64": "arm64", "ppc64le": "powerpc", "s390x": "s390"}
+
+
+def as_typed(value: Any) -> str:
+    """Undo YAML's reading of an unquoted `off` or `on`, which JSON and Jinja then spell as words."""
+    return {"false": "off", "true": "on"}.get(str(value).lower(), str(value))
+
+
+def extended_tables(extra: Any) -> Tables:
+    vulnerabilities, parameters, aliases = dict(VULNERABILITIES), dict(PARAMETERS), dict(ALIASES)
+    sections = _mapping(extra, "The catalogue", ("vulnerabilities", "parameters"))
+    for name, entry in _mapping(sections.get("vulnerabilities"), "The catalogue's 'vulnerabilities'").items():
+        vulnerabilities[name] = _vulnerability(name, entry, vulnerabilities.get(name))
+    for written, entry in _mapping(sections.get("parameters"), "The catalogue's 'parameters'").items():
+        where = f"The catalogue's parameter '{written}'"
+        require_safe(written)
+        if "=" in written:
+            raise MitigationError(f"{where} has a value in its name. List the values under 'values'.")
+        name = name_of(written)
+        fields = _mapping(entry, where, ("vulnerability", "values", "expect", "aliases"))
+        parameters[name] = _parameter(name, fields, where, parameters.get(name), vulnerabilities)
+        for alias, value in _mapping(fields.get("aliases"), f"{where}: 'aliases'").items():
+            require_safe(alias)
+            if as_typed(value) not in parameters[name].values:
+                raise MitigationError(f"{where}: the alias '{alias}' must stand for one of its 'values'.")
+            aliases[alias] = Alias(f"{name}={as_typed(value)}")
+    return vulnerabilities, parameters, aliases
+
+
+def _vulnerability(name: str, entry: Any, known: Optional[Vulnerability]) -> Vulnerability:
+    where = f"The catalogue's vulnerability '{name}'"
+    if not re.fullmatch(r"[a-z0-9_]+", name):
+        raise MitigationError(f"{where} must be named as its status file is: lower-case letters, digits and _.")
+    fields = _mapping(entry, where, ("title", "cves", "names", "architectures", "vendors"))
+    cves = tuple(cve.upper() for cve in _words(fields, "cves", where))
+    for cve in cves:
+        if not re.fullmatch(r"CVE-\d{4}-\d{4,}", cve):
+            raise MitigationError(f"{where}: '{cve}' is not a CVE id. Write it like CVE-2022-40982.")
+    architectures = tuple(
+        _ARCHITECTURE_NAMES.get(word.lower(), word.lower()) for word in _words(fields, "architectures", where)
+    )
+    vendors = tuple(_VENDORS.get(word.lower(), word) for word in _words(fields, "vendors", where))
+    _require_among(architectures, ARCHITECTURES, f"{where}: the architecture")
+    _require_among(vendors, _X86_VENDORS, f"{where}: the vendor")
+    base = known or Vulnerability(name)
+    return Vulnerability(
+        str(fields.get("title") or base.title),
+        base.cves + tuple(cve for cve in cves if cve not in base.cves),
+        base.names + _words(fields, "names", where),
+        architectures or base.architectures,
+        vendors or base.vendors,
+    )
+
+
+def _parameter(
+    name: str, fields: Dict[str, Any], where: str, known: Optional[Parameter], flaws: Dict[str, Vulnerability]
+) -> Parameter:
+    flaw = fields.get("vulnerability") or (known.vulnerability if known else name if name in flaws else None)
+    if flaw is not None:
+        _require_among([str(flaw)], list(flaws), f"{where}: the vulnerability")
+    listed = fields.get("values")
+    if isinstance(listed, list):
+        listed = dict.fromkeys(map(as_typed, listed))
+    expected = {as_typed(value): text for value, text in _mapping(listed, f"{where}: 'values'").items()}
+    if "expect" in fields or not (expected or known):
+        expected[FLAG] = fields.get("expect")
+    values = dict(known.values) if known else {}
+    for value, text in expected.items():
+        require_safe(f"{name}={value}")
+        if text is not None and (flaw is None or not isinstance(text, str) or not text.strip()):
+            raise MitigationError(
+                f"{where}: an expected status needs a 'vulnerability', and must be text. "
+                'Put it in quotes, like "Mitigation: IBPB".'
+            )
+        values[value] = None if text is None else _pattern(text.strip())
+    if known:
+        return known._replace(vulnerability=flaw, values=values)
+    return Parameter(flaw, values, flaws[flaw].architectures if flaw else ARCHITECTURES)
+
+
+def _pattern(text: str) -> str:
+    return OFF if text.lower() == "vulnerable" else r"(?i)(^|^KVM: |[;,] )" + re.escape(text)
+
+
+def _mapping(value: Any, where: str, keys: Sequence[str] = ()) -> Dict[str, Any]:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        wanted = f" with the keys {', '.join(keys)}" if keys else ""
+        raise MitigationError(f"{where} must be a mapping{wanted}.")
+    if len(value) > _MOST_ROWS:
+        raise MitigationError(f"{where} has more than the limit of {_MOST_ROWS} entries.")
+    mapping = {str(key): item for key, item in value.items()}
+    if keys:
+        _require_among(list(mapping), keys, f"{where}: the key")
+    return mapping
+
+
+def _words(fields: Dict[str, Any], key: str, where: str) -> Tuple[str, ...]:
+    value = fields.get(key) or []
+    words = value.split(",") if isinstance(value, str) else value
+    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+        raise MitigationError(f"{where}: '{key}' must be a list of names.")
+    return tuple(word.strip() for word in words if word.strip())
+
+
+def _require_among(words: Sequence[str], choices: Sequence[str], what: str) -> None:
+    for word in words:
+        if word not in choices:
+            advice = did_you_mean(word, choices) or f" Use one of: {', '.join(choices)}."
+            raise MitigationError(f"{what} '{word}' is unknown.{advice}")

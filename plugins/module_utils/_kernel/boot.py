@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The questions that verification, prediction and remedies all ask about one boot's facts."""
+
+import re
+from typing import Any, Dict, List, Optional, Tuple
+
+from .catalogue import Catalogue, Setting
+from .parameters import OFF, ON
+from .vulnerabilities import AMD, HYGON, INTEL
+
+_ALL_VECTORS = ("no_user_kernel", "no_user_user", "no_guest_host", "no_guest_guest")
+_INTO_KERNEL = ("no_user_kernel", "no_guest_host")
+# A mitigation goes off once all of its attack vectors are ruled out. Those not listed need all four.
+_VECTORS = {
+    "meltdown": ("no_user_kernel",),
+    "spectre_v1": ("no_user_kernel",),
+    "spectre_v2": _INTO_KERNEL,
+    "retbleed": _INTO_KERNEL,
+    "l1tf": _INTO_KERNEL,
+    "indirect_target_selection": _INTO_KERNEL,
+    "spec_store_bypass": ("no_user_user",),
+    "vmscape": ("no_guest_host",),
+    "gather_data_sampling": (*_ALL_VECTORS, "no_cross_thread"),
+}
+# The CPU flags, any one of which shows that the microcode for a mitigation is there.
+_MICROCODE_FLAGS = {
+    "mds": ("md_clear",),
+    "tsx_async_abort": ("md_clear",),
+    "mmio_stale_data": ("md_clear",),
+    "spec_store_bypass": ("ssbd", "virt_ssbd", "amd_ssbd"),
+    "vmscape": ("ibpb",),
+}
+
+
+def vectors_of(vulnerability: str) -> Tuple[str, ...]:
+    return _VECTORS.get(vulnerability, _ALL_VECTORS)
+
+
+def release_version(release: Optional[str]) -> Optional[Tuple[int, int]]:
+    version = re.match(r"(\d{1,3})\.(\d{1,3})", release or "")
+    return (int(version.group(1)), int(version.group(2))) if version else None
+
+
+class Boot:
+    def __init__(self, facts: Dict[str, Any], catalogue: Catalogue) -> None:
+        self.facts = facts
+        self.catalogue = catalogue
+        self.architecture: Optional[str] = facts["architecture"]
+        self.release: str = facts["kernel"]["release"] or ""
+        self.line: str = facts["kernel"]["cmdline"] or ""
+        self.log: List[str] = facts["kernel"]["log"] or []
+        self.flags: List[str] = facts["cpu"]["flags"]
+        self.guest: bool = facts["virtual"]["guest"]
+        self.smt_active: Optional[bool] = facts["smt"]["active"]
+        self.is_intel: bool = facts["cpu"]["vendor"] == INTEL
+        self.is_amd: bool = facts["cpu"]["vendor"] in (AMD, HYGON)
+        self.settings = catalogue.settings_on(self.line)
+
+    def text(self, name: str) -> str:
+        return str(self.facts["vulnerabilities"].get(name, {}).get("text") or "")
+
+    def state(self, name: str) -> Optional[str]:
+        state: Optional[str] = self.facts["vulnerabilities"].get(name, {}).get("state")
+        return state
+
+    def has_flag(self, *flags: str) -> bool:
+        return any(flag in self.flags for flag in flags)
+
+    def is_off(self, name: str) -> bool:
+        text = self.text(name)
+        return bool(re.search(OFF, text)) or "no swapgs barriers" in text
+
+    def is_running(self, name: str) -> bool:
+        """Whether the kernel does work against the flaw, as opposed to reporting what the hardware or build gives."""
+        text = self.text(name)
+        if name == "spectre_v1":
+            return "usercopy/swapgs" in text or "barrier enabled" in text
+        if name == "l1tf" and self.architecture == "x86":
+            return "cache flushes" in text
+        if re.search(r"TSX disabled|\(locked\)|VMX (disabled|unsupported)|: SMT disabled|etokens|CSV2(?!, BHB)", text):
+            return False
+        if name == "spectre_v2" and text.startswith("Vulnerable: "):
+            return True
+        return bool(re.search(ON, text)) or "Microcode, no safe RET" in text
+
+    def lacks_microcode(self, name: str) -> bool:
+        if "no microcode" in self.text(name).lower():
+            return True
+        needed = _MICROCODE_FLAGS.get(name)
+        return self.architecture == "x86" and bool(self.flags) and needed is not None and not self.has_flag(*needed)
+
+    def is_at_least(self, major: int, minor: int) -> bool:
+        version = release_version(self.release)
+        return version is not None and version >= (major, minor)
+
+    def is_before(self, major: int, minor: int) -> bool:
+        """Whether the kernel surely lacks what came in that version. Enterprise kernels backport anything."""
+        version = release_version(self.release)
+        backports = re.search(r"\.el\d|uek|amzn|-default$|-azure$|\.al\d|\.oe\d", self.release)
+        return version is not None and version < (major, minor) and not backports
+
+    @property
+    def has_attack_vectors(self) -> bool:
+        """With these came the rule that an explicit parameter beats mitigations=off."""
+        logged = any("Enabled attack vectors" in line for line in self.log)
+        return self.architecture == "x86" and (logged or self.is_at_least(6, 17))
+
+    def tokens_named(self, *names: str) -> List[str]:
+        return [token for token, setting in self.settings.items() if setting.name in names]
+
+    def tokens_meaning(self, *canonical: str) -> List[str]:
+        return [token for token, setting in self.settings.items() if f"{setting.name}={setting.value}" in canonical]
+
+    def tokens_weakening(self, name: str) -> List[str]:
+        """What on the line switches this flaw's mitigation off or down."""
+        return [token for token, setting in self.settings.items() if self._weakens(setting, name)]
+
+    def _weakens(self, setting: Setting, name: str) -> bool:
+        if self.architecture not in setting.architectures:
+            return False
+        if setting.name == "mitigations":
+            return setting.value == "off" or bool(set(setting.modifiers) & set(vectors_of(name)))
+        if setting.name == "spectre_v2":
+            if name == "retbleed" and self.is_intel:
+                return setting.value.startswith(("off", "retpoline"))
+            if name in ("spectre_v2", "indirect_target_selection"):
+                return setting.value in ("off", "retpoline,lfence", "eibrs,lfence")
+        if setting.parameter.vulnerability != name or setting.name in ("tsx", "spectre_v2_user"):
+            return False
+        return setting.value in ("", "off", "force-off", "never", "vmexit", "ibpb-vmexit", "microcode", "vm", "user")

@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Everything that a host says about its CPU's flaws, from files alone."""
+
+import os
+import re
+from typing import Any, Dict, List, Optional, Tuple
+
+from .._host import Host
+from .boot import Boot, release_version
+from .catalogue import Catalogue
+from .cpu import architecture, describe_cpu, parse_cpuinfo
+from .log import read_log
+from .microcode import describe_microcode
+from .remedy import find_remedy
+from .status import classify, damage, spectre_v2_fields
+from .virtual import describe_virtual
+
+Facts = Dict[str, Any]
+
+_CPUS = "/sys/devices/system/cpu"
+_STATUS_FOLDER = f"{_CPUS}/vulnerabilities"
+_FIRST_KERNEL_WITH_STATUS = (4, 15)
+_PAGE = 4096
+_ZEN_5 = 0x1A
+
+
+def gather_facts(host: Host, catalogue: Catalogue) -> Tuple[Facts, List[str]]:
+    warnings: List[str] = []
+    cpuinfo = parse_cpuinfo(host.read("/proc/cpuinfo") or "")
+    uname = _uname(host)
+    arch = architecture(cpuinfo, uname)
+    cpu = describe_cpu(cpuinfo, arch)
+    if not cpu["vendor"]:
+        warnings.append("/proc/cpuinfo is missing or damaged, so the CPU is unknown.")
+    cpu["cores"] = cpu["cores"] or _count_cores(host)
+    log = read_log(host)
+    virtual = describe_virtual(host, arch, cpuinfo, cpu["flags"], log)
+    facts: Facts = {
+        "architecture": arch,
+        "cpu": cpu,
+        "kernel": {"release": _release(uname, warnings), "cmdline": _cmdline(host, warnings), "log": log},
+        "smt": _smt(host),
+        "virtual": virtual,
+        "microcode": describe_microcode(host, cpuinfo, cpu, virtual["guest"], log, warnings),
+    }
+    facts["vulnerabilities"] = _vulnerabilities(host, facts, catalogue, warnings)
+    facts["kernel"]["pti"] = _pti(facts)
+    boot = Boot(facts, catalogue)
+    for name, entry in facts["vulnerabilities"].items():
+        entry["remedy"] = find_remedy(name, boot)
+    return facts, warnings
+
+
+def mitigation_state(facts: Facts) -> Dict[str, str]:
+    """What two boots are compared by."""
+    state = {name: entry["text"] for name, entry in facts["vulnerabilities"].items() if entry["text"]}
+    words = {True: "on", False: "off", None: "unknown"}
+    return dict(state, smt=words[facts["smt"]["active"]], pti=words[facts["kernel"]["pti"]])
+
+
+def _line(host: Host, path: str) -> Optional[str]:
+    text = (host.read(path, 16 * _PAGE) or "").strip()
+    return text if re.fullmatch(r"[ -~]+", text) else None
+
+
+def _uname(host: Host) -> str:
+    """The release, then whatever else may name the machine."""
+    if host.is_live:
+        return f"{os.uname().release} {os.uname().machine}"
+    saved = _line(host, "/sos_commands/kernel/uname_-a") or _line(host, "/uname") or _line(host, "/proc/version") or ""
+    # "Linux HOST RELEASE ..." and "Linux version RELEASE ..." both have it third.
+    words = [_line(host, "/proc/sys/kernel/osrelease"), *saved.split()[2:], _line(host, "/proc/sys/kernel/arch")]
+    return " ".join(filter(None, words))
+
+
+def _release(uname: str, warnings: List[str]) -> Optional[str]:
+    release = uname.partition(" ")[0]
+    if release_version(release):
+        return release
+    warnings.append("/proc/sys/kernel/osrelease is missing or damaged, so the kernel's release is unknown.")
+    return None
+
+
+def _cmdline(host: Host, warnings: List[str]) -> Optional[str]:
+    content = host.read_bytes("/proc/cmdline", 16 * _PAGE)
+    line = (content or b"").decode("utf-8", "replace").strip()
+    if not content or re.search(r"[\x00-\x08\x0e-\x1f]", line):
+        warnings.append("/proc/cmdline is missing or damaged, so the kernel's parameters are unknown.")
+        return None
+    return line
+
+
+def _count_cores(host: Host) -> Optional[int]:
+    lists = (_line(host, f"{_CPUS}/{cpu}/topology/thread_siblings_list") for cpu in host.list_dir(_CPUS, "cpu[0-9]*"))
+    return len(set(filter(None, lists))) or None
+
+
+def _smt(host: Host) -> Dict[str, Any]:
+    control = _line(host, f"{_CPUS}/smt/control") or ""
+    known = re.fullmatch(r"on|off|forceoff|notsupported|notimplemented|\d+", control)
+    active = {"0": False, "1": True}.get(_line(host, f"{_CPUS}/smt/active") or "")
+    return {"control": control if known else "unknown", "active": active}
+
+
+def _pti(facts: Facts) -> Optional[bool]:
+    """On a CPU that is immune to Meltdown, the status does not show that isolation was forced on."""
+    meltdown = facts["vulnerabilities"].get("meltdown", {})
+    flags = facts["cpu"]["flags"]
+    if "pti" in flags or "kaiser" in flags or meltdown.get("text") == "Mitigation: PTI":
+        return True
+    if facts["architecture"] == "x86" and flags:
+        return False
+    if any(re.search(r"page table isolation (\(KPTI\)|forced ON)", line) for line in facts["kernel"]["log"]):
+        return True
+    return False if meltdown.get("state") == "vulnerable" else None
+
+
+def _vulnerabilities(host: Host, facts: Facts, catalogue: Catalogue, warnings: List[str]) -> Dict[str, Dict[str, Any]]:
+    names = [name for name in host.list_dir(_STATUS_FOLDER) if re.fullmatch(r"\w+", name, re.ASCII)]
+    found = {name: _read_status(host, name, facts, warnings) for name in names}
+    version = release_version(facts["kernel"]["release"])
+    kernel_is_silent = bool(names) or (version is not None and version < _FIRST_KERNEL_WITH_STATUS)
+    if not names:
+        cause = "this kernel is too old to have it" if kernel_is_silent else "it is hidden or was not collected"
+        warnings.append(f"{_STATUS_FOLDER} is missing or empty: {cause}. Nothing is known to be mitigated.")
+    for name in catalogue.vulnerabilities:
+        if name not in found and catalogue.concerns(name, facts["architecture"], facts["cpu"]["vendor"]):
+            found[name] = {"state": "unreported" if kernel_is_silent else "unknown", "text": ""}
+    return {name: dict(found[name], title=catalogue.title(name), cves=catalogue.cves(name)) for name in sorted(found)}
+
+
+def _read_status(host: Host, name: str, facts: Facts, warnings: List[str]) -> Dict[str, Any]:
+    path = f"{_STATUS_FOLDER}/{name}"
+    content = host.read(path, _PAGE)
+    problem = "cannot be read (try as root)" if content is None else damage(name, content)
+    if content is None or problem:
+        warnings.append(f"{path} {problem}, so its state is unknown.")
+        return {"state": "unknown", "text": ""}
+    text = content.strip()
+    state, hole = classify(name, text)
+    if state == "unknown" and not text.startswith("Unknown"):
+        warnings.append(f"{path} has wording that is not understood, so its state is unknown.")
+    if state == "mitigated":
+        hole = _hole_on_this_host(host, name, text, facts)
+    entry: Dict[str, Any] = {"state": "partial", "text": text, "hole": hole} if hole else {"state": state, "text": text}
+    if name == "spectre_v2":
+        entry["fields"] = spectre_v2_fields(text)
+    return entry
+
+
+def _hole_on_this_host(host: Host, name: str, text: str, facts: Facts) -> Optional[str]:
+    """Two mitigations are complete on some hosts only."""
+    cpu = facts["cpu"]
+    before_zen_5 = cpu["family"] in range(0x17, _ZEN_5) and "srso_user_kernel_no" not in cpu["flags"]
+    if name == "spec_rstack_overflow" and "VMEXIT only" in text and before_zen_5:
+        return "guests cannot exploit it, but this host's own processes can"
+    if name == "tsa" and text.endswith("boundary") and _line(host, "/sys/module/kvm_amd/refcnt") not in (None, "0"):
+        return "the boundary between this host and its guests is open"
+    return None

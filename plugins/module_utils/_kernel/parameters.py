@@ -1,0 +1,241 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The mitigation parameters, one row each: their values, and the status text that each value should produce."""
+
+from typing import Dict, NamedTuple, Optional, Tuple
+
+# Switched off, as opposed to "Vulnerable: ...", which means wanted but unavailable.
+OFF = r"^Vulnerable($|[;,])"
+# Running and being paid for, even where missing microcode makes it useless.
+ON = r"^(KVM: )?Mitigation(?!: Vulnerable)|attempted|Safe RET"
+# The value of a parameter that is written without one.
+FLAG = ""
+
+
+class Parameter(NamedTuple):
+    vulnerability: Optional[str]
+    # Value to a pattern for the status text; None where the status cannot show it.
+    values: Dict[str, Optional[str]]
+    architectures: Tuple[str, ...] = ("x86",)
+    # Words that may be added to a value, with commas.
+    modifiers: Tuple[str, ...] = ()
+
+
+ATTACK_VECTORS = ("no_user_kernel", "no_user_user", "no_guest_host", "no_guest_guest", "no_cross_thread")
+
+_CLEARS = r"Clear CPU buffers"
+_BUFFERS: Dict[str, Optional[str]] = {"off": OFF, "full": _CLEARS, "full,nosmt": _CLEARS}
+_RETPOLINE = r"^Mitigation: (Retpolines|Full (generic |AMD )?retpoline)|^Vulnerable: Retpoline (on Skylake|with unsafe)"
+_EIBRS = r"^Mitigation: Enhanced( / Automatic)? IBRS"
+_VMX_FLUSH = r"conditional cache flushes"
+_VMX_ALWAYS = r"(VMX:|L1D) cache flushes"
+_VMX_OFF = r"(VMX:|L1D) vulnerable"
+_EVERYWHERE = ("x86", "arm64", "arm", "powerpc", "s390", "riscv", "loongarch")
+
+PARAMETERS: Dict[str, Parameter] = {
+    "mitigations": Parameter(None, {"auto": None, "off": None}, _EVERYWHERE, ("nosmt", *ATTACK_VECTORS)),
+    "nosmt": Parameter(None, {FLAG: None, "force": None}, _EVERYWHERE),
+    "pti": Parameter("meltdown", {"auto": ON, "on": ON, "off": OFF}),
+    "nospectre_v1": Parameter("spectre_v1", {FLAG: r"^Vulnerable|^Mitigation: [^,]*sanitization$"}, ("x86", "powerpc")),
+    "spectre_v2": Parameter(
+        "spectre_v2",
+        {
+            "auto": r"^Mitigation|^Vulnerable: ",
+            "on": r"^Mitigation|^Vulnerable: (eIBRS|Retpoline)",
+            "off": OFF,
+            "retpoline": _RETPOLINE,
+            "retpoline,generic": _RETPOLINE,
+            "retpoline,lfence": r"LFENCE(?! with)(?<!\+ LFENCE)|AMD retpoline",
+            "eibrs": _EIBRS + r"($|[;,])|^Vulnerable: eIBRS with",
+            "eibrs,retpoline": _EIBRS + r" \+ Retpolines",
+            "eibrs,lfence": _EIBRS + r" \+ LFENCE|^Vulnerable: eIBRS\+LFENCE",
+            "ibrs": r"^Mitigation: IBRS",
+            # These three are RHEL 7's own.
+            "retpoline,force": _RETPOLINE,
+            "retpoline,ibrs_user": r"retpoline and IBRS \(user space\)",
+            "ibrs_always": r"IBRS \(kernel and user space\)",
+        },
+        ("x86", "s390"),
+    ),
+    "spectre_v2_user": Parameter(
+        "spectre_v2",
+        {
+            "auto": r"IBPB: conditional|STIBP: conditional",
+            "on": r"IBPB: always-on|STIBP: forced",
+            "off": r"^(?!.*(IBPB|STIBP): (conditional|always-on|forced)).*(IBPB|STIBP): disabled",
+            "prctl": r"IBPB: conditional|^(?!.*IBPB).*STIBP: conditional",
+            "seccomp": r"IBPB: conditional|^(?!.*IBPB).*STIBP: conditional",
+            "prctl,ibpb": r"IBPB: always-on",
+            "seccomp,ibpb": r"IBPB: always-on",
+        },
+    ),
+    "spectre_bhi": Parameter(
+        "spectre_v2",
+        {
+            "on": r"BHI: (BHI_DIS_S|SW loop|Retpoline)",
+            "off": r"BHI: Vulnerable(?!, KVM)",
+            "vmexit": r"BHI: (Vulnerable, KVM: SW loop|BHI_DIS_S)",
+        },
+    ),
+    "spec_store_bypass_disable": Parameter(
+        "spec_store_bypass",
+        {
+            "auto": ON,
+            "on": r"Bypass disabled$|entry/exit barrier",
+            "off": OFF,
+            "prctl": r"via prctl$",
+            "seccomp": r"and seccomp$",
+        },
+        ("x86", "powerpc"),
+    ),
+    "l1tf": Parameter(
+        "l1tf",
+        {
+            "off": _VMX_OFF,
+            "flush": _VMX_FLUSH,
+            "flush,nowarn": _VMX_FLUSH,
+            "flush,nosmt": _VMX_FLUSH,
+            "full": _VMX_ALWAYS,
+            "full,force": _VMX_ALWAYS,
+        },
+    ),
+    "kvm_intel.vmentry_l1d_flush": Parameter(
+        "l1tf", {"auto": r"cache flushes", "cond": _VMX_FLUSH, "always": _VMX_ALWAYS, "never": _VMX_OFF}
+    ),
+    "mds": Parameter("mds", _BUFFERS),
+    "tsx_async_abort": Parameter("tsx_async_abort", _BUFFERS),
+    "mmio_stale_data": Parameter("mmio_stale_data", _BUFFERS),
+    "reg_file_data_sampling": Parameter("reg_file_data_sampling", {"on": ON, "off": OFF}),
+    "tsx": Parameter("tsx_async_abort", {"on": None, "off": None, "auto": None}),
+    "kvm.nx_huge_pages": Parameter(
+        "itlb_multihit",
+        {"auto": "Split huge pages", "force": "Split huge pages", "off": "KVM: Vulnerable", "never": "KVM: Vulnerable"},
+    ),
+    "srbds": Parameter("srbds", {"off": OFF}),
+    "retbleed": Parameter(
+        "retbleed",
+        {
+            "auto": ON,
+            "off": OFF,
+            "unret": r"^Mitigation: untrained return thunk",
+            "ibpb": r"^Mitigation: IBPB",
+            "stuff": r"^Mitigation: Stuffing",
+        },
+        modifiers=("nosmt", "force"),
+    ),
+    "spec_rstack_overflow": Parameter(
+        "spec_rstack_overflow",
+        {
+            "off": OFF,
+            "microcode": r": [Mm]icrocode",
+            "safe-ret": r": [Ss]afe RET|IBPB on VMEXIT only|Reduced Speculation",
+            "ibpb": r"^Mitigation: IBPB($|,)",
+            "ibpb-vmexit": r"IBPB on VMEXIT only|Reduced Speculation",
+        },
+    ),
+    "gather_data_sampling": Parameter("gather_data_sampling", {"off": OFF, "force": ON}),
+    "indirect_target_selection": Parameter(
+        "indirect_target_selection",
+        {"on": ON, "off": OFF, "force": ON, "stuff": r"Stuffing RSB", "vmexit": r"Vulnerable, KVM: Not affected"},
+    ),
+    "tsa": Parameter(
+        "tsa",
+        {"on": r"Clear CPU buffers($| attempted)", "off": OFF, "user": r"user/kernel boundary$", "vm": r": VM$"},
+    ),
+    "vmscape": Parameter("vmscape", {"ibpb": ON, "force": ON, "off": OFF}),
+    "l1d_flush": Parameter(None, {"on": None}),
+    "dis_ucode_ldr": Parameter(None, {FLAG: None}),
+    "noibrs": Parameter(None, {FLAG: None}),
+    "noibpb": Parameter(None, {FLAG: None}),
+    "kpti": Parameter("meltdown", {"on": ON, "off": OFF}, ("arm64",)),
+    "nospectre_bhb": Parameter("spectre_v2", {FLAG: r"but not BHB|^Vulnerable"}, ("arm64",)),
+    "ssbd": Parameter("spec_store_bypass", {"force-on": ON, "force-off": OFF, "kernel": ON}, ("arm64",)),
+    "no_rfi_flush": Parameter("meltdown", {FLAG: r"^Vulnerable"}, ("powerpc",)),
+    "no_entry_flush": Parameter(None, {FLAG: None}, ("powerpc",)),
+    "no_uaccess_flush": Parameter(None, {FLAG: None}, ("powerpc",)),
+    "no_stf_barrier": Parameter("spec_store_bypass", {FLAG: OFF}, ("powerpc",)),
+    "nobp": Parameter("spectre_v2", {"on": r"limited branch prediction", "off": r"^(?!.*limited branch)"}, ("s390",)),
+    "nospec": Parameter("spectre_v2", {FLAG: r"^(?!.*limited branch)"}, ("s390",)),
+}
+
+
+class Alias(NamedTuple):
+    token: str
+    # Where the alias is understood, if that differs from the parameter itself.
+    architectures: Tuple[str, ...] = ()
+
+
+def _booleans(name: str, true: str) -> Dict[str, Alias]:
+    spellings = {true: ("1", "y", "Y", "on"), "off": ("0", "n", "N")}
+    return {f"{name}={word}": Alias(f"{name}={value}") for value, words in spellings.items() for word in words}
+
+
+ALIASES: Dict[str, Alias] = {
+    "nopti": Alias("pti=off", ("x86", "powerpc")),
+    "nospectre_v2": Alias("spectre_v2=off", ("x86", "arm64", "powerpc", "s390")),
+    "nospec_store_bypass_disable": Alias("spec_store_bypass_disable=off"),
+    "spectre_v2=retpoline,amd": Alias("spectre_v2=retpoline,lfence"),
+    **_booleans("kpti", "on"),
+    **_booleans("nobp", "on"),
+    **_booleans("kvm.nx_huge_pages", "force"),
+}
+
+# Many x86 kernels find these by scanning the raw line, which knows nothing of `-` for `_`, quotes or `--`.
+RAW_SCANNED = (
+    "pti",
+    "nopti",
+    "spectre_v2",
+    "nospectre_v2",
+    "spectre_v2_user",
+    "spec_store_bypass_disable",
+    "nospec_store_bypass_disable",
+    "tsx",
+    "dis_ucode_ldr",
+)
+# Without a value, these crash some kernels before the console is up.
+FATAL_WHEN_BARE = ("mitigations", "pti", "l1d_flush")
+# Unrelated parameters that may be on a line more than once.
+REPEATABLE = (
+    "acpi_osi",
+    "amd_iommu",
+    "cgroup_disable",
+    "cgroup_enable",
+    "cio_ignore",
+    "console",
+    "earlycon",
+    "efi",
+    "hugepages",
+    "hugepagesz",
+    "ifname",
+    "initrd",
+    "intel_iommu",
+    "iommu",
+    "ip",
+    "ivrs_acpihid",
+    "ivrs_hpet",
+    "ivrs_ioapic",
+    "bond",
+    "bridge",
+    "memmap",
+    "modprobe.blacklist",
+    "nameserver",
+    "pci",
+    "rd.dasd",
+    "rd.dm.uuid",
+    "rd.driver.blacklist",
+    "rd.driver.pre",
+    "rd.luks.key",
+    "rd.luks.name",
+    "rd.luks.options",
+    "rd.luks.uuid",
+    "rd.lvm.lv",
+    "rd.lvm.vg",
+    "rd.md.uuid",
+    "rd.route",
+    "rd.zfcp",
+    "rd.znet",
+    "systemd.mask",
+    "systemd.setenv",
+    "systemd.wants",
+    "video",
+    "vlan",
+)
