@@ -1,0 +1,192 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Where a workload works: a scratch folder, and a way to run tools in it as the right user."""
+
+import contextlib
+import os
+import pwd
+import re
+import resource
+import select
+import shlex
+import signal
+import subprocess
+import time
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
+
+from .._errors import MitigationError
+from .processes import signal_pipe
+
+OUTPUT_LIMIT = 8 * 2**20
+_KEPT_CHARACTERS = 4000
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class Finished(NamedTuple):
+    stdout: str
+    stderr: str
+    seconds: float
+
+
+def find_account(name: Optional[str]) -> Optional[pwd.struct_passwd]:
+    """The account to change to; None if no change is needed."""
+    if name is None:
+        return None
+    try:
+        account = pwd.getpwnam(name)
+    except KeyError:
+        raise MitigationError(f"The workload runs as the user '{name}', and this host has none. Create it.") from None
+    if account.pw_uid == os.geteuid():
+        return None
+    if os.geteuid() != 0:
+        raise MitigationError(f"Only root can run the workload as '{name}'. Use become, or leave out the option user.")
+    return account
+
+
+class Bench:
+    def __init__(self, scratch: str, user: Optional[str] = None) -> None:
+        self.folder = os.path.join(scratch, "work")
+        self.environment = {"PATH": _PATH, "LC_ALL": "C", "HOME": self.folder, "TMPDIR": self.folder}
+        self.open_files = 0  # The limit that tools need, if the usual one is too low.
+        self.notes: List[str] = []
+        self.account = find_account(user)
+        self._groups = os.getgrouplist(self.account.pw_name, self.account.pw_gid) if self.account else []
+        self._scratch = scratch
+        self._last = ""
+        self._logs: List[str] = []
+        os.mkdir(self.folder, 0o700)
+        self._hand_over(self.folder)
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def write(self, name: str, text: str) -> str:
+        with self.as_user(), open(self.path(name), "w", encoding="utf-8", errors="surrogateescape") as file:
+            file.write(text)
+        return self.path(name)
+
+    def take(self, name: str) -> str:
+        """Read and delete a tool's result file, so that it can never pass for the next run's."""
+        try:
+            with self.as_user(), open(self.path(name), encoding="utf-8", errors="replace") as file:
+                os.unlink(self.path(name))
+                text = file.read(OUTPUT_LIMIT)
+        except FileNotFoundError:
+            raise MitigationError(f"The tool did not write its result to {name}.") from None
+        self._last += _shorten(text)
+        return text
+
+    @contextlib.contextmanager
+    def as_user(self) -> Iterator[None]:
+        """Root must not follow links that an unprivileged tool could have put in its folder."""
+        own = os.geteuid()
+        os.seteuid(self.account.pw_uid if self.account else own)
+        try:
+            yield
+        finally:
+            os.seteuid(own)
+
+    def run(self, argv: Sequence[str], cwd: Optional[str] = None, check: bool = True, title: str = "") -> Finished:
+        """Run a tool to its end. This process sleeps meanwhile, unless the tool prints."""
+        (out, out_end), (err, err_end) = os.pipe(), os.pipe()
+        printed = {out: bytearray(), err: bytearray()}
+        try:
+            for end in (out_end, err_end):
+                self._hand_over(end)  # Or the tool could not open /dev/stdout.
+            with signal_pipe(signal.SIGCHLD) as signals:
+                began = time.perf_counter()
+                process = self._spawn(argv, cwd, None, stdout=out_end, stderr=err_end)
+                _collect(process, printed, signals)
+                took = time.perf_counter() - began
+        finally:
+            for descriptor in (out, out_end, err, err_end):
+                os.close(descriptor)
+            stdout, stderr = (printed[pipe].decode("utf-8", "replace") for pipe in (out, err))
+            self._last = _shorten("$ " + " ".join(map(shlex.quote, argv))) + "\n" + _shorten(stdout) + _shorten(stderr)
+        if check:
+            require_success(title or os.path.basename(argv[0]), process.returncode)
+        return Finished(stdout, stderr, took)
+
+    def start(
+        self, argv: Sequence[str], cwd: Optional[str] = None, cpus: Optional[List[int]] = None
+    ) -> "subprocess.Popen[bytes]":
+        """Start a program in the background, with its output in a log."""
+        self._logs.append(os.path.join(self._scratch, f"{len(self._logs)}-{os.path.basename(argv[0])}.log"))
+        with open(os.open(self._logs[-1], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as log:
+            self._hand_over(log.fileno())
+            return self._spawn(argv, cwd, cpus, stdout=log, stderr=log)
+
+    def version(self, argv: Sequence[str]) -> str:
+        done = self.run(argv, check=False)
+        found = re.search(r"[0-9]+\.[0-9][\w.+~-]*", done.stdout + done.stderr)
+        return found.group() if found else "unknown"
+
+    def output(self) -> str:
+        """What the last tool and the servers printed, to explain a failure."""
+        parts = [self._last]
+        for path in self._logs:
+            with open(path, "rb") as log:
+                log.seek(max(0, os.path.getsize(path) - _KEPT_CHARACTERS))
+                tail = log.read(_KEPT_CHARACTERS).decode("utf-8", "replace")
+            if tail:
+                parts.append(f"[{os.path.basename(path)}]\n{tail}")
+        return "\n".join(parts).strip()
+
+    def _hand_over(self, file: Any) -> None:
+        if self.account:
+            os.chown(file, self.account.pw_uid, self.account.pw_gid)
+
+    def _spawn(
+        self, argv: Sequence[str], cwd: Optional[str], cpus: Optional[List[int]], **streams: Any
+    ) -> "subprocess.Popen[bytes]":
+        def enter() -> None:
+            if cpus:
+                os.sched_setaffinity(0, cpus)
+            soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+            if self.open_files > soft:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (self.open_files, max(hard, self.open_files)))
+            if self.account:
+                os.setgroups(self._groups)
+                os.setgid(self.account.pw_gid)
+                os.setuid(self.account.pw_uid)
+
+        try:
+            return subprocess.Popen(
+                [word.encode("utf-8", "surrogateescape") for word in argv],
+                cwd=cwd or self.folder,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                preexec_fn=enter,
+                # A script that signals its own process group must not reach the supervisor.
+                start_new_session=True,
+                **streams,
+            )
+        except OSError as error:
+            who = f" as {self.account.pw_name}" if self.account else ""
+            raise MitigationError(f"Cannot run {argv[0]}{who} in {cwd or self.folder}: {error.strerror}.") from error
+        except subprocess.SubprocessError as error:
+            raise MitigationError(
+                f"This host does not allow the user, the CPUs or the open-file limit that {argv[0]} needs."
+            ) from error
+
+
+def require_success(title: str, status: int) -> None:
+    if status != 0:
+        how = f"was ended by signal {-status}" if status < 0 else f"failed with status {status}"
+        raise MitigationError(f"{title} {how}.")
+
+
+def _collect(process: "subprocess.Popen[bytes]", printed: Dict[int, bytearray], signals: int) -> None:
+    """Read until the process ends, not until its pipes close: a daemon that it started may hold them for ever."""
+    while process.poll() is None:
+        for ready in select.select([signals, *printed], [], [])[0]:
+            more = os.read(ready, 2**20)
+            if ready != signals:
+                printed[ready] += more
+                del printed[ready][:-OUTPUT_LIMIT]
+    for ready in select.select(list(printed), [], [], 0)[0]:
+        printed[ready] += os.read(ready, 2**20)
+
+
+def _shorten(text: str) -> str:
+    half = _KEPT_CHARACTERS // 2
+    return text if len(text) <= _KEPT_CHARACTERS else f"{text[:half]}\n[...]\n{text[-half:]}"

@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The workloads by name. A workload's file is imported only when it is asked for, which keeps module calls short."""
+
+import importlib
+from typing import TYPE_CHECKING, Any, Dict, Optional, Type
+
+from .._errors import MitigationError, did_you_mean
+from .options import checked
+from .workload import COMMON_OPTIONS, Workload
+
+if TYPE_CHECKING:
+    # Ansible sends a host only the files that an import statement names.
+    from ._suite import command, compute, context_switch, page_fault, pipe, process_creation, signal, syscall  # noqa: F401
+
+DEFAULT_WORKLOADS = ("syscall", "context_switch", "page_fault", "process_creation", "compute")
+WORKLOADS = (
+    *DEFAULT_WORKLOADS,
+    *("pipe", "signal", "command"),
+)
+
+BEFORE_LIMIT_SECONDS = 1800.0
+CLEAN_UP_SECONDS = 60.0
+
+
+def check_options(name: str, options: Optional[Dict[str, Any]]) -> Dict[str, Any]:
+    """The options that were given, validated and converted. Defaults are not filled in."""
+    kind = _load(name)
+    valid = checked(f"the workload '{name}'", dict(COMMON_OPTIONS, **kind.accepts), options or {})
+    kind(valid, 1).check()
+    return valid
+
+
+def create(name: str, options: Optional[Dict[str, Any]], seconds: float) -> Workload:
+    return _load(name)(check_options(name, options), seconds)
+
+
+def expected_seconds(name: str, options: Optional[Dict[str, Any]], runs: int, seconds: float) -> float:
+    """What one module call usually takes, with its set-up and warm-up."""
+    workload = create(name, options, seconds)
+    return float(workload.setup_seconds + (runs + 1) * (workload.timed_seconds() + workload.fixed_seconds()))
+
+
+def limit_seconds(
+    name: str,
+    options: Optional[Dict[str, Any]],
+    runs: int,
+    seconds: float,
+    before: bool = False,
+    counters: bool = False,
+) -> float:
+    """The most that one module call can take."""
+    workload = create(name, options, seconds)
+    measuring = workload.setup_limit() + (1 + runs + counters) * workload.run_limit() + CLEAN_UP_SECONDS
+    return measuring + before * (BEFORE_LIMIT_SECONDS + CLEAN_UP_SECONDS)
+
+
+def _load(name: str) -> Type[Workload]:
+    if name not in WORKLOADS:
+        raise MitigationError(
+            f"There is no workload '{name}'.{did_you_mean(str(name), WORKLOADS)} "
+            f"The workloads are: {', '.join(sorted(WORKLOADS))}."
+        )
+    kind: Type[Workload] = importlib.import_module(f"{__name__.rpartition('.')[0]}._suite.{name}").WORKLOAD
+    return kind

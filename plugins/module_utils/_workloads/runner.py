@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One measurement: set-up, a discarded warm-up, then the runs."""
+
+import contextlib
+import math
+import os
+import signal
+from typing import Any, Callable, Dict, Iterator, List, Optional
+
+from .._errors import MitigationError
+from . import registry
+from .activity import activity_between, take_reading
+from .bench import Bench, require_success
+from .readiness import fix_sizes, require_ready
+from .scratch import choose_parent, sweep_scratch
+from .supervisor import Result, supervise
+from .workload import Figures, Workload
+
+MOST_RUNS = 1000
+
+
+def measure(
+    name: str,
+    options: Optional[Dict[str, Any]],
+    runs: int,
+    seconds: float,
+    before: Optional[str] = None,
+    counters: bool = False,
+) -> Result:
+    """The benchmark module's result. A failure has `error` and `output` in place of the figures."""
+    try:
+        if not 1 <= runs <= MOST_RUNS or not 0 < seconds <= 86400:
+            raise MitigationError(f"runs must be from 1 to {MOST_RUNS}, and seconds above 0 and at most 86400.")
+        workload = registry.create(name, options, seconds)
+        sweep_scratch()
+        if before:
+            prepared = _run_before(before)
+            if "error" in prepared:
+                return prepared
+        fix_sizes(workload)
+        parent = require_ready(workload)
+    except MitigationError as error:
+        return {"error": str(error), "output": ""}
+    limit = registry.limit_seconds(name, options, runs, seconds, counters=counters) - registry.CLEAN_UP_SECONDS
+    job = _on_bench(workload.account(), lambda bench: _measure(workload, bench, runs, counters))
+    return supervise(job, parent, limit)
+
+
+def _on_bench(user: Optional[str], work: Callable[[Bench], Result]) -> Callable[[str], Result]:
+    def job(scratch: str) -> Result:
+        bench = Bench(scratch, user)
+        try:
+            return work(bench)
+        except (MitigationError, OSError) as error:
+            return {"error": str(error), "output": bench.output()}
+
+    return job
+
+
+def _run_before(command: str) -> Result:
+    def work(bench: Bench) -> Result:
+        bench.environment = dict(os.environ)
+        with _time_limit(registry.BEFORE_LIMIT_SECONDS, "The 'before' command"):
+            require_success("The 'before' command", bench.start(["/bin/sh", "-c", command], cwd="/").wait())
+        return {}
+
+    # It may have restarted one of the host's own services, which must not be ended with it.
+    return supervise(_on_bench(None, work), choose_parent(None), registry.BEFORE_LIMIT_SECONDS + 5, keep_survivors=True)
+
+
+def _measure(workload: Workload, bench: Bench, runs: int, counters: bool) -> Result:
+    supervisor = os.getppid()
+    if workload.options["cpus"]:
+        os.sched_setaffinity(0, workload.options["cpus"])
+    with _time_limit(workload.setup_limit(), "The set-up"):
+        version = workload.version(bench)
+        workload.prepare(bench)
+
+    def run(title: str) -> Figures:
+        with _time_limit(workload.run_limit(), title, " If it needs longer, raise the workload's option timeout."):
+            figures = workload.run(bench)
+        primary, value = figures[0]
+        if not _usable(value):
+            raise MitigationError(
+                f"{title} gave {value:g} for {primary.name}, and only a figure above 0 can be compared."
+            )
+        return figures
+
+    run("The warm-up")
+    results, readings = [], [take_reading(supervisor)]
+    for number in range(1, runs + 1):
+        results.append(run(f"Run {number}"))
+        readings.append(take_reading(supervisor))
+    counted: Dict[str, float] = {}
+    if counters:
+        from .counters import count_during
+
+        counted = count_during(lambda: run("The run with counters"), bench.notes)
+    return {
+        "metrics": _tabulate(results, bench.notes),
+        "tool": workload.tool,
+        "category": workload.category,
+        "tool_version": version,
+        "activity": [activity_between(first, last) for first, last in zip(readings, readings[1:])],
+        "counters": counted,
+        "notes": bench.notes,
+    }
+
+
+def _usable(value: float) -> bool:
+    return math.isfinite(value) and value > 0
+
+
+def _tabulate(results: List[Figures], notes: List[str]) -> List[Dict[str, Any]]:
+    metrics: List[Dict[str, Any]] = []
+    by_run = [dict(figures) for figures in results]
+    for metric, _ in results[0]:
+        values = [figures.get(metric, math.nan) for figures in by_run]
+        if all(map(_usable, values)):
+            metrics.append(dict(metric._asdict(), primary=not metrics, values=[float(f"{v:.7g}") for v in values]))
+        elif not metrics:
+            raise MitigationError(f"Not every run gave a figure for {metric.name}.")
+        else:
+            notes.append(f"{metric.name} is left out, because not every run gave a figure above 0 for it.")
+    return metrics
+
+
+@contextlib.contextmanager
+def _time_limit(seconds: float, title: str, remedy: str = "") -> Iterator[None]:
+    def expire(*_: object) -> None:
+        raise MitigationError(f"{title} did not finish within {seconds:g} seconds.{remedy}")
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

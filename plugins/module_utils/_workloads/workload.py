@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The interface of a workload. Each file in _suite has one subclass, which it names WORKLOAD."""
+
+import glob
+import os
+import re
+from typing import Any, ClassVar, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+
+from .._errors import MitigationError
+from .._host import Host
+from .bench import Bench
+from .options import Option, absolute_path, cpu_list, duration
+
+# Fixed work may take this many times its usual time before it counts as hung: emulated hosts are that slow.
+_SLOWEST_HOST = 60
+
+COMMON_OPTIONS = {"cpus": Option(cpu_list), "scratch_dir": Option(absolute_path), "timeout": Option(duration)}
+
+
+class Metric(NamedTuple):
+    name: str
+    unit: str
+    better: str = "higher"
+
+
+Figures = List[Tuple[Metric, float]]
+
+
+class Program(NamedTuple):
+    """A tool, and for each package manager the ways to get it, best first. One way may be several packages."""
+
+    names: Sequence[str]
+    apt: Sequence[str] = ()
+    dnf: Sequence[str] = ()
+    zypper: Sequence[str] = ()
+    folders: Sequence[str] = ()  # Patterns for folders outside PATH, which are searched first.
+
+    def find(self) -> Optional[str]:
+        for pattern in self.folders:
+            found = glob.glob(os.path.join(pattern, self.names[0]))
+            if found:
+                return max(found, key=lambda path: [int(number) for number in re.findall("[0-9]+", path)])
+        return Host().which(*self.names)
+
+    def path(self) -> str:
+        found = self.find()
+        if found is None:
+            raise MitigationError(f"{self.names[0]} is not installed, or not executable.")
+        return found
+
+
+def packaged(name: str) -> Program:
+    """A tool whose package has the same name everywhere."""
+    return Program([name], apt=[name], dnf=[name], zypper=[name])
+
+
+class Workload:
+    tool: ClassVar[str]  # Workloads of one tool share one vote in an overall figure.
+    category: ClassVar[str]  # micro, application or control
+    accepts: ClassVar[Mapping[str, Option]] = {}
+    runs_from_scratch: ClassVar[bool] = False  # Needs a scratch folder that is not mounted noexec.
+    setup_seconds: ClassVar[float] = 0  # What prepare() usually takes.
+
+    def __init__(self, options: Dict[str, Any], seconds: float) -> None:
+        known = dict(COMMON_OPTIONS, **self.accepts)
+        self.options = {name: options.get(name, option.default) for name, option in known.items()}
+        self.seconds = seconds
+
+    # These need no host, and also run on the controller.
+
+    def check(self) -> None:
+        """Refuse options that are valid one by one but not together."""
+
+    def timed_seconds(self) -> float:
+        """The part of a run that lasts as long as it is told to."""
+        return self.seconds
+
+    def fixed_seconds(self) -> float:
+        """What the part of a run that does a fixed amount of work usually takes."""
+        return 0
+
+    def run_limit(self) -> float:
+        return float(self.options["timeout"] or 30 + 3 * self.timed_seconds() + _SLOWEST_HOST * self.fixed_seconds())
+
+    def setup_limit(self) -> float:
+        return 60 + _SLOWEST_HOST * self.setup_seconds
+
+    # These look at the host and change nothing.
+
+    def programs(self) -> List[Program]:
+        return []
+
+    def account(self) -> Optional[str]:
+        """Who runs the tools; None for whoever runs the module."""
+        return "nobody" if self.programs() and os.geteuid() == 0 else None
+
+    def sizes(self, cpus: int) -> Dict[str, int]:
+        """Defaults that depend on the host. They are fixed at planning, so that nosmt does not change them."""
+        return {"threads": cpus} if "threads" in self.accepts else {}
+
+    def scratch_megabytes(self) -> int:
+        return 0
+
+    def check_host(self) -> None:
+        """Refuse a host that has the programs and still cannot run this."""
+
+    # These do the work.
+
+    def version(self, bench: Bench) -> str:
+        return bench.version([self.programs()[0].path(), "--version"])
+
+    def prepare(self, bench: Bench) -> None:
+        """Write files and start servers. Nothing needs undoing: the supervisor removes it all."""
+
+    def run(self, bench: Bench) -> Figures:
+        """One run's figures, the primary one first."""
+        raise NotImplementedError
+
+
+def number_after(label: str, output: str) -> float:
+    """The number that follows the last match of a pattern."""
+    found = re.findall(label + r"\s*([0-9]+(?:\.[0-9]+)?)", output)
+    if not found:
+        raise MitigationError("The tool's output has no result in it.")
+    return float(found[-1])
+
+
+def require_duration(took: float, asked: float) -> None:
+    if took < asked / 2:
+        raise MitigationError(f"The tool stopped after {took:g} of {asked:g} seconds.")
