@@ -1,0 +1,140 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One change of a command line, applied to each of the places where a stack keeps a copy."""
+
+import difflib
+import re
+from typing import Callable, List, Optional, Sequence
+
+from .. import _cmdline as cmdline
+
+# Generators put these on an entry's line themselves, so a template need not have them.
+_GENERATED = ("root", "ro", "rw", "rootflags", "initrd", "BOOT_IMAGE", "systemd.machine_id", "vt.handoff")
+
+
+def is_generated(token: str) -> bool:
+    return cmdline.name_of(token) in _GENERATED or token == "panic=-1"
+
+
+def is_variable(token: str) -> bool:
+    return token.startswith("$")
+
+
+def _plain(token: str) -> str:
+    """Without the quotes and escapes that differ between a stored line and the kernel's."""
+    return re.sub(r"""[\\'"]""", "", token)
+
+
+def _index(tokens: Sequence[str], token: str) -> Optional[int]:
+    plain = _plain(token)
+    return next((at for at, other in enumerate(tokens) if cmdline.same(_plain(other), plain)), None)
+
+
+def _has(tokens: Sequence[str], token: str) -> bool:
+    return _index(tokens, token) is not None
+
+
+def chosen_tokens(line: str) -> List[str]:
+    """What a person chose, in a form in which two lines can be compared."""
+    return sorted(_plain(token) for token in cmdline.split(line) if not is_generated(token))
+
+
+class Change:
+    """Tokens to drop and to add. Those that `model` has return to their place in it; the others go last.
+
+    With `exact`, the model is the whole line that the default entry and the templates must have.
+    """
+
+    def __init__(self, drop: Callable[[str], bool], add: Sequence[str], model: str = "", exact: bool = False) -> None:
+        self.drops = drop
+        self.add = list(add)
+        self.model = model
+        self.exact = exact
+
+    @classmethod
+    def between(cls, old: str, new: str) -> "Change":
+        before, after = cmdline.kernel_tokens(old), cmdline.kernel_tokens(new)
+        added = [token for token in after if not _has(before, token)]
+        return cls(lambda token: _has(before, token) and not _has(after, token), added, new, exact=True)
+
+    def apply(self, line: str, supplied: str = "", spell: Callable[[str], str] = str) -> List[str]:
+        """The tokens of any entry after the change. `supplied` is what the line's variables stand for."""
+        kernel, init = cmdline.partition(line)
+        tokens = [token for token in kernel if is_variable(token) or not self.drops(token)]
+        model = cmdline.kernel_tokens(self.model)
+        for token in self.add:
+            if not _has(tokens + cmdline.split(supplied), token):
+                tokens.insert(self._place(tokens, token, model), spell(token))
+        return tokens + init
+
+    def apply_to_default(self, line: str, supplied: str = "", spell: Callable[[str], str] = str) -> List[str]:
+        """The tokens of the default entry or of a template after the change."""
+        if not self.exact:
+            return self.apply(line, supplied, spell)
+        stored, elsewhere = cmdline.split(line), cmdline.split(supplied)
+        unused = list(stored)
+        tokens: List[str] = []
+        # From the end, because a generator's own `ro` comes before the template's.
+        for token in reversed(cmdline.split(self.model)):
+            in_variable, at = _index(elsewhere, token), _index(unused, token)
+            if in_variable is not None:
+                del elsewhere[in_variable]
+            elif at is not None:
+                tokens.insert(0, unused.pop(at))
+            elif not is_generated(token) or _has(self.add, token):
+                tokens.insert(0, spell(token))
+        for token in unused:
+            if is_variable(token) or (is_generated(token) and not self.drops(token)):
+                trailing = all(map(is_variable, stored[stored.index(token) :])) and token != stored[0]
+                tokens.insert(len(tokens) if trailing else self._place(tokens, token, stored), token)
+        return tokens
+
+    def is_met_by(self, line: str) -> bool:
+        if self.exact:
+            return chosen_tokens(line) == chosen_tokens(self.model)
+        return self.apply(line) == cmdline.split(line)
+
+    @staticmethod
+    def _place(tokens: List[str], token: str, model: List[str]) -> int:
+        at = _index(model, token)
+        if at is None:
+            end = len(tokens)
+            # tuned expects its variable to stay last.
+            while end and tokens[end - 1].strip("${}") == "tuned_params":
+                end -= 1
+            return end
+        # After the longest run of its forerunners that the line still has, in their order.
+        place = 0
+        for earlier in model[:at]:
+            found = _index(tokens[place:], earlier)
+            place += 0 if found is None else found + 1
+        return place if place or not at else len(tokens)
+
+
+def rewrite(parts: Sequence[str], tokens: Sequence[str], last: int = -1) -> List[str]:
+    """Spread a line's new tokens over the pieces that it is stored in, and keep their white space.
+
+    A token stays in its piece, a new one joins its neighbour, and those at the very end go to the piece `last`.
+    """
+    owners, gaps, old = [], [], []
+    for number, part in enumerate(parts):
+        rest = part
+        for token in cmdline.split(part):
+            gap, _, rest = rest.partition(token)
+            owners.append(number)
+            gaps.append(gap)
+            old.append(token)
+    if old == list(tokens):
+        return list(parts)
+    bodies = [""] * len(parts)
+    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, tokens, False).get_opcodes():
+        for offset, token in enumerate(tokens[new_start:new_end]):
+            if kind == "equal":
+                bodies[owners[start + offset]] += (gaps[start + offset] or " ") + token
+            elif end == len(old):
+                bodies[max([last % len(parts), *owners[:start]])] += " " + token
+            else:
+                bodies[owners[start if kind == "replace" else max(start - 1, 0)]] += " " + token
+    return [
+        (part[: len(part) - len(part.lstrip())] if part.strip() else "") + body.lstrip() + part[len(part.rstrip()) :]
+        for part, body in zip(parts, bodies)
+    ]

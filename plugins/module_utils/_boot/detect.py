@@ -1,0 +1,207 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Which loader really booted, and how the distribution keeps its command lines.
+
+A stack is imported only once it is chosen, because hosts compile every import again on each module call.
+"""
+
+import re
+from typing import List, Optional
+
+from .. import _cmdline as cmdline
+from .._errors import MitigationError, Refusal, did_you_mean
+from .._host import Host
+from . import bls, efi
+from .stack import BootStack, running_line
+
+GRUB_STACKS = ("grub-debian", "grub-bls", "grub-suse", "grub-redhat")
+BOOTLOADERS = ("auto", "grub", "systemd-boot", *GRUB_STACKS)
+
+_ALIASES = {"grub2": "grub", "sd-boot": "systemd-boot", "grubby": "grub", "bls": "grub-bls"}
+_BY_HAND = "Set the parameters with its own tools."
+# These own the command line whichever loader runs underneath.
+_MANAGERS = (
+    (
+        "/run/ostree-booted",
+        "ostree",
+        "Use 'rpm-ostree kargs'; if a change is lost at reboot, see ostree-finalize-staged.service.",
+    ),
+    ("/etc/kernel/proxmox-boot-uuids", "proxmox-boot-tool", "Edit {template}, then run 'proxmox-boot-tool refresh'."),
+    ("/etc/NIXOS", "NixOS", "Set boot.kernelParams."),
+    ("/etc/kernelstub/configuration", "kernelstub", "Use 'kernelstub --add-options'."),
+    ("/etc/zipl.conf", "zipl", _BY_HAND),
+    ("/sys/firmware/opal", "petitboot", _BY_HAND),
+)
+# These count only while nothing shows that a supported loader ran.
+_OTHER_LOADERS = (
+    ("/boot/extlinux/extlinux.conf", "extlinux"),
+    ("/boot/extlinux.conf", "extlinux"),
+    ("/boot/syslinux/syslinux.cfg", "syslinux"),
+    ("/boot/firmware/cmdline.txt", "Raspberry Pi firmware"),
+    ("/boot/cmdline.txt", "Raspberry Pi firmware"),
+    ("/boot/boot.scr", "U-Boot"),
+    ("/boot/refind_linux.conf", "rEFInd"),
+    ("/etc/zfsbootmenu", "ZFSBootMenu"),
+)
+_CHOOSE = "If you know which one boots this host, set the bootloader option to grub or systemd-boot."
+
+
+class Unsupported(Refusal):
+    """A boot stack that we recognise and leave alone."""
+
+    def __init__(self, stack: str, message: str) -> None:
+        super().__init__(message)
+        self.stack = stack
+
+
+def detect(host: Host, bootloader: str = "auto") -> BootStack:
+    choice = _normalise(bootloader)
+    _refuse_managed(host)
+    if choice == "auto":
+        choice = _loader_that_booted(host)
+    if choice == "systemd-boot":
+        from .systemd_boot import SystemdBoot
+
+        return SystemdBoot(host)
+    config = _grub_config(host)
+    choice = _grub_stack(host, config) if choice == "grub" else choice
+    if choice == "grub-bls":
+        from .grub_bls import BlsGrub
+
+        return BlsGrub(host, config or "/boot/grub2/grub.cfg")
+    from .grub_classic import DebianGrub, RedHatGrub, SuseGrub
+
+    if choice == "grub-debian":
+        return DebianGrub(host, config or "/boot/grub/grub.cfg")
+    return (SuseGrub if choice == "grub-suse" else RedHatGrub)(host, config or "/boot/grub2/grub.cfg")
+
+
+def _normalise(bootloader: str) -> str:
+    choice = str(bootloader or "auto").strip().lower().replace("_", "-")
+    choice = _ALIASES.get(choice, choice)
+    if choice not in BOOTLOADERS:
+        raise MitigationError(
+            f"Unknown bootloader '{bootloader}'.{did_you_mean(choice, BOOTLOADERS)} Use one of: {', '.join(BOOTLOADERS)}."
+        )
+    return choice
+
+
+def _refuse_managed(host: Host) -> None:
+    if _is_container(host):
+        raise Unsupported(
+            "container", "This is a container or WSL, whose kernel belongs to its host. Target that host."
+        )
+    for path, manager, way_out in _MANAGERS:
+        if host.exists(path):
+            on_systemd_boot = efi.variable(host, "LoaderInfo").startswith("systemd-boot")
+            template = "the first line of /etc/kernel/cmdline" if on_systemd_boot else "/etc/default/grub"
+            raise Unsupported(
+                manager, f"{manager} manages this host's boot and is not supported. {way_out.format(template=template)}"
+            )
+    if re.search(r"(?m)^LOADER_TYPE=[\"']?(systemd-boot|grub2-bls)", host.read("/etc/sysconfig/bootloader") or ""):
+        raise Unsupported(
+            "sdbootutil",
+            "sdbootutil manages this host's boot and is not supported. "
+            "Edit /etc/kernel/cmdline, then run 'sdbootutil update-all-entries'.",
+        )
+
+
+def _is_container(host: Host) -> bool:
+    return (
+        any(map(host.exists, ("/.dockerenv", "/run/.containerenv", "/run/systemd/container")))
+        or "\0container=" in "\0" + (host.read("/proc/1/environ") or "")
+        or (host.exists("/proc/vz") and not host.exists("/proc/bc"))
+        or "microsoft" in (host.read("/proc/sys/kernel/osrelease") or "").lower()
+    )
+
+
+def _loader_that_booted(host: Host) -> str:
+    info = efi.variable(host, "LoaderInfo")
+    names = [cmdline.name_of(token) for token in cmdline.split(running_line(host) or "")]
+    has_grub = any(map(host.exists, ("/etc/default/grub", "/etc/default/grub.d", "/boot/grub2/grubenv")))
+    has_grub = has_grub or _grub_config(host) is not None
+    if info.startswith("systemd-boot"):
+        if "BOOT_IMAGE" in names and has_grub and not _systemd_boot_started_linux(host):
+            raise Refusal(f"systemd-boot ran, but the running line has GRUB's BOOT_IMAGE=. {_CHOOSE}")
+        return "systemd-boot"
+    if efi.variable(host, "StubInfo"):
+        raise Unsupported(
+            "uki",
+            "This host boots a unified kernel image (UKI), whose command line is built in. "
+            "Rebuild and sign it with your own tools.",
+        )
+    if info and not info.startswith("GRUB"):
+        raise Unsupported(info, f"The boot loader {info} is not supported. {_BY_HAND}")
+    # syslinux adds BOOT_IMAGE= too, but with initrd=.
+    if info or ("BOOT_IMAGE" in names and "initrd" not in names and has_grub):
+        return "grub"
+    for path, loader in _OTHER_LOADERS:
+        if host.exists(path):
+            raise Unsupported(loader, f"This host seems to boot with {loader}, which is not supported. {_BY_HAND}")
+    if host.is_live:
+        raise Refusal(
+            "Nothing shows that GRUB or systemd-boot on this host started the running kernel: it may come from the "
+            f"network, a hypervisor or kexec. {_CHOOSE}"
+        )
+    return _loader_in_tree(host, has_grub)
+
+
+def _systemd_boot_started_linux(host: Host) -> bool:
+    """Then BOOT_IMAGE= was only copied into an entry; otherwise systemd-boot may have started GRUB."""
+    selected = efi.variable(host, "LoaderEntrySelected").lower()
+    files = [file for partition in bls.PARTITIONS for file in bls.entry_files(host, partition)]
+    return any(file.get("linux") and (file.name.lower() == selected or "BOOT_IMAGE=" in file.text) for file in files)
+
+
+def _loader_in_tree(host: Host, has_grub: bool) -> str:
+    """A tree that never booted is judged by its files, if they are those of one loader only."""
+    signs = [f"{partition}/{name}" for partition in bls.PARTITIONS for name in ("loader/loader.conf", "EFI/systemd")]
+    signs += ["/efi/loader/entries", "/boot/efi/loader/entries"] + ([] if has_grub else ["/boot/loader/entries"])
+    has_systemd_boot = any(map(host.exists, signs))
+    if has_grub and has_systemd_boot:
+        raise Refusal(
+            f"The files of both GRUB and systemd-boot are here, and nothing shows which one booted. {_CHOOSE}"
+        )
+    if not has_grub and not has_systemd_boot:
+        raise Refusal(f"The files of neither GRUB nor systemd-boot are in {host.root}. Name the top of the tree.")
+    return "grub" if has_grub else "systemd-boot"
+
+
+def _distributions(host: Host) -> List[str]:
+    """Its own name first, then those it is like."""
+    release = host.read("/etc/os-release") or host.read("/usr/lib/os-release") or ""
+    values = [re.findall(rf"(?m)^{key}=(.*)", release) for key in ("ID", "ID_LIKE")]
+    return re.findall(r"[\w-]+", " ".join(values[0] + values[1]))
+
+
+def _grub_config(host: Host) -> Optional[str]:
+    """The file with the menu. One on the ESP usually just points to it, but holds it on EL7 and EL8."""
+    paths = [path for path in ("/boot/grub2/grub.cfg", "/boot/grub/grub.cfg") if host.exists(path)]
+    own = _distributions(host)[:1]
+    if own in (["debian"], ["ubuntu"]):
+        paths.reverse()
+    if not paths or host.exists("/sys/firmware/efi"):
+        for vendor in host.list_dir("/boot/efi/EFI"):
+            path = f"/boot/efi/EFI/{vendor}/grub.cfg"
+            ours = not own or vendor == {"rhel": "redhat", "ol": "redhat"}.get(own[0], own[0])
+            if ours and re.search(r"(?m)^\s*(blscfg|menuentry)\b", host.read(path) or ""):
+                return path
+    return paths[0] if paths else None
+
+
+def _grub_stack(host: Host, config: Optional[str]) -> str:
+    text = (config and host.read(config)) or ""
+    if re.search(r"(?m)^\s*(blscfg|bls_import)\b", text):
+        return "grub-bls"
+    family = set(_distributions(host))
+    if family & {"debian", "ubuntu"}:
+        return "grub-debian"
+    if family & {"suse", "opensuse", "sles"} or host.exists("/etc/sysconfig/bootloader"):
+        return "grub-suse"
+    if "menuentry" not in text and (
+        host.list_dir("/boot/loader/entries", "*.conf")
+        or re.search(r"(?m)^GRUB_ENABLE_BLSCFG=[\"']?true", host.read("/etc/default/grub") or "")
+    ):
+        return "grub-bls"
+    if family & {"rhel", "fedora", "centos", "amzn"} or host.exists("/boot/grub2"):
+        return "grub-redhat"
+    return "grub-debian"

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Encrypted volumes that would stop an unattended boot."""
+
+import base64
+import json
+import re
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Set
+
+from .._host import Host
+
+SEALED = "sealed_disk"
+PASSPHRASE = "passphrase_disk"
+
+_COMMAND_LINE_PCRS = {"8", "9", "12", "pcrlock"}
+_JSON_OFFSET = 4096
+_LARGEST_HEADER = 4 * 1024 * 1024
+
+
+class _Volume(NamedTuple):
+    device: str
+    has_key: bool
+    options: List[str]
+
+
+def obstacles(host: Host) -> Dict[str, List[str]]:
+    """Sentences, by the name of the waiver that lifts them."""
+    found: Dict[str, List[str]] = {SEALED: [], PASSPHRASE: []}
+    for name, volume in sorted(_volumes(host).items()):
+        if "noauto" in volume.options:
+            continue
+        unlockers = _unlockers(host, volume.device)
+        declared = [option.partition("=")[2] for option in volume.options if option.startswith("tpm2-pcrs=")]
+        bound = set(re.findall(r"\d+", " ".join(declared))).union(*unlockers or []) & _COMMAND_LINE_PCRS
+        if bound:
+            policy = "a pcrlock policy" if "pcrlock" in bound else "PCR " + ", ".join(sorted(bound, key=int))
+            found[SEALED].append(
+                f"The key of the encrypted volume {name} is sealed in the TPM to {policy}, so another command line "
+                "would make the boot ask for a passphrase. Bind it to PCR 7 alone"
+            )
+        elif not unlockers and not volume.has_key:
+            doubt = " (its header cannot be read)" if unlockers is None else ""
+            found[PASSPHRASE].append(
+                f"The encrypted volume {name} seems to need a passphrase or PIN typed at boot{doubt}. "
+                "Enrol a key that unlocks it unattended"
+            )
+    return found
+
+
+def _volumes(host: Host) -> Dict[str, _Volume]:
+    volumes = {}
+    for line in (host.read("/etc/crypttab") or "").splitlines():
+        fields = line.split()
+        if len(fields) >= 2 and not fields[0].startswith("#"):
+            name, source, key, options = [*fields, "none", ""][:4] if len(fields) == 2 else [*fields, ""][:4]
+            tag, _, value = source.replace('"', "").partition("=")
+            device = f"/dev/disk/by-{tag.lower()}/{value}" if value else source
+            volumes[name] = _Volume(device, key not in ("none", "-"), options.split(","))
+    for mapper in host.list_dir("/sys/block", "dm-*"):
+        if (host.read(f"/sys/block/{mapper}/dm/uuid") or "").startswith("CRYPT-LUKS"):
+            name = (host.read(f"/sys/block/{mapper}/dm/name") or mapper).strip()
+            for below in host.list_dir(f"/sys/block/{mapper}/slaves"):
+                volumes[name] = volumes.get(name, _Volume("", False, []))._replace(device=f"/dev/{below}")
+    return volumes
+
+
+def _unlockers(host: Host, device: str) -> Optional[List[Set[str]]]:
+    """The PCRs of each LUKS2 token that unlocks without a person; None if the header is unreadable."""
+    start = host.read_bytes(device, 16)
+    if start is None:
+        return None
+    if not start.startswith(b"LUKS\xba\xbe\0\2"):
+        return []
+    header = host.read_bytes(device, min(int.from_bytes(start[8:], "big"), _LARGEST_HEADER)) or b""
+    try:
+        found = []
+        for token in json.loads(header[_JSON_OFFSET:].partition(b"\0")[0].decode())["tokens"].values():
+            if token["type"] == "systemd-tpm2" and not token.get("tpm2-pin"):
+                pcrs = {str(pcr) for pcr in token.get("tpm2-pcrs", []) + token.get("tpm2_pubkey_pcrs", [])}
+                found.append(pcrs | {"pcrlock"} if token.get("tpm2_pcrlock") else pcrs)
+            elif token["type"] == "clevis":
+                found.append(set(_clevis_pcrs(token["jwe"]["protected"])))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None
+    return found
+
+
+def _clevis_pcrs(protected: str) -> Iterator[str]:
+    pin: Dict[str, Any] = json.loads(base64.urlsafe_b64decode(protected + "==").decode())["clevis"]
+    yield from re.findall(r"\d+", str(pin.get("tpm2", {}).get("pcr_ids", "")))
+    for share in pin.get("sss", {}).get("jwe", []):
+        yield from _clevis_pcrs(share.partition(".")[0])

@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Changing several files as one, and what we remember on the host between runs."""
+
+import contextlib
+import json
+import os
+from typing import Any, Dict, Iterator, Optional
+
+from .._errors import MitigationError
+from .._host import Host
+
+# New contents by path, in the order of writing. None removes the file.
+Edits = Dict[str, Optional[str]]
+
+STATE_FOLDER = "/var/lib/specfleet/boot"
+
+
+def read_existing(host: Host, path: str) -> Optional[str]:
+    """None only for a file that is not there: an unreadable one must never pass for a missing one."""
+    text = host.read(path)
+    if text is None and host.exists(path):
+        raise MitigationError(f"Cannot read {path}. Run as root (become: true).")
+    return text
+
+
+def put(host: Host, path: str, text: Optional[str]) -> None:
+    if text is None:
+        host.remove(path)
+        if path.startswith(STATE_FOLDER):
+            remove_if_empty(host, STATE_FOLDER)
+            remove_if_empty(host, os.path.dirname(STATE_FOLDER))
+        return
+    host.write(path, text)
+    if host.read(path) != text:
+        raise MitigationError(f"{path} does not hold what was just written to it. Check its file system.")
+
+
+def remove_if_empty(host: Host, folder: str) -> None:
+    with contextlib.suppress(OSError):
+        os.rmdir(host.path(folder))
+
+
+@contextlib.contextmanager
+def written(host: Host, edits: Edits) -> Iterator[None]:
+    """Make the edits, and take them all back if one of them or the caller's block fails."""
+    originals: Edits = {}
+    try:
+        for path, text in edits.items():
+            originals[path] = read_existing(host, path)
+            put(host, path, text)
+        yield
+    except BaseException as failure:
+        stuck = []
+        # In the order of writing again, because Fedora's hooks compare the templates' ages.
+        for path, text in originals.items():
+            try:
+                put(host, path, text)
+            except MitigationError:
+                if host.read(path) != text:
+                    stuck.append(path)
+        if stuck:
+            raise MitigationError(
+                f"{failure} Then {', '.join(stuck)} could not be put back: repair that before rebooting."
+            ) from failure
+        raise
+
+
+def load_state(host: Host, path: str) -> Dict[str, Any]:
+    """Empty if the file is missing or damaged, so that recovery never depends on it."""
+    try:
+        state = json.loads(host.read(path) or "{}")
+    except ValueError:
+        return {}
+    return state if isinstance(state, dict) else {}
+
+
+def state_text(state: Dict[str, Any]) -> Optional[str]:
+    return json.dumps(state, indent=1, sort_keys=True) + "\n" if state else None

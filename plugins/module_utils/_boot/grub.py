@@ -1,0 +1,241 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What all GRUB stacks share: reading the menu, and one-shot boots through next_entry."""
+
+import os
+import re
+from typing import Dict, List, Optional
+
+from .. import _cmdline as cmdline
+from .._errors import Refusal
+from .._host import Host
+from . import bls, encryption, grub_script, grubenv, leaks, storage
+from .files import Edits, load_state, put, read_existing, state_text
+from .grub_menu import Item, Menu
+from .stack import BootStack, Entry, running_line
+
+DEFAULTS = "/etc/default/grub"
+
+_TRIAL_ID = "specfleet-trial"
+_BEGIN = "### BEGIN specfleet trial ###\n"
+_END = "### END specfleet trial ###\n"
+_BLOCK = re.compile(f"(\n?){_BEGIN}.*?{_END}", re.DOTALL)
+_WRITABLE = ("ext2", "ext3", "ext4", "xfs", "vfat")
+_BUSY = {
+    "initrdfail": "Ubuntu's initrd fallback would overwrite the one-shot",
+    "prev_entry": "Ubuntu's initrd fallback would overwrite the one-shot",
+    "prev_saved_entry": "an old-style one-shot is pending",
+    "boot_counter": "boot counting could force another entry",
+}
+
+
+class Grub(BootStack):
+    loader = "grub"
+
+    def __init__(self, host: Host, config: str) -> None:
+        super().__init__(host)
+        self.config = config
+        self.grubenv = f"{self.folder()}/grubenv"
+        self._custom = f"{self.folder()}/custom.cfg"
+        self._menus: Dict[str, Menu] = {}
+
+    def folder(self) -> str:
+        return os.path.dirname(self.config)
+
+    def environment(self) -> Dict[str, str]:
+        variables = grubenv.parse(read_existing(self.host, self.grubenv) or "")
+        editor = self._block_editor(variables)
+        if editor:
+            variables.update(grubenv.parse(self.host.run([editor, self.grubenv, "list"]).stdout))
+        return variables
+
+    def menu(self, one_shot: str = "", drafts: Optional[Edits] = None) -> Menu:
+        drafts = drafts or {}
+        environment = dict(self.environment(), next_entry=one_shot, initrdfail="")
+        # Slow hosts feel each dry run, so one is repeated only when a file that decides it has changed.
+        entries = [(file.path, file.text) for file in bls.entry_files(self.host, "/boot")]
+        key = repr((environment, drafts, entries, self.host.read(self.config), self.host.read(self._custom)))
+        if key not in self._menus:
+            self._menus[key] = Menu(self.host, self.config, environment, drafts)
+        return self._menus[key]
+
+    def entries(self) -> List[Entry]:
+        menu = self.menu()
+        found = (menu.entry(item) for item in menu.leaves() if not self._is_ours(item.id))
+        return [entry for entry in found if entry]
+
+    def default_entry(self) -> Entry:
+        return self._chosen(self.menu())
+
+    def next_entry(self) -> Entry:
+        return self._chosen(self.menu(self._one_shot()))
+
+    def clean_up(self) -> List[str]:
+        """GRUB leaves an empty next_entry behind, so grubenv gets back the form that it had."""
+        found = load_state(self.host, leaks.STATE).get("grubenv")
+        done = super().clean_up()
+        block = self.host.read(self.grubenv) or ""
+        if found in ("missing", "unset") and grubenv.parse(block).get("next_entry") == "":
+            block = grubenv.with_value(block, "next_entry", None)
+            grubenv.overwrite(self.host, self.grubenv, block)
+        if found == "missing" and block == grubenv.BLANK:
+            self.host.remove(self.grubenv)
+        return done
+
+    def _chosen(self, menu: Menu) -> Entry:
+        item = menu.chosen()
+        if item is None:
+            raise Refusal(f"{self.config} is missing, unreadable or has no entry. Run as root, or regenerate it.")
+        entry = menu.entry(item)
+        if entry is None:
+            raise Refusal(
+                f"GRUB's default entry '{item.title}' does not start Linux itself (Xen, or another loader). "
+                "Make a Linux entry the default, or set the parameters by hand."
+            )
+        return entry
+
+    def _block_editor(self, variables: Dict[str, str]) -> Optional[str]:
+        """On btrfs, next_entry lives in a reserved sector that only the distribution's own tool reaches."""
+        return self.host.which("grub2-editenv", "grub-editenv") if variables.get("env_block") else None
+
+    def _one_shot(self) -> str:
+        return self.environment().get("next_entry", "")
+
+    def _is_ours(self, entry_id: str) -> bool:
+        return entry_id.endswith(_TRIAL_ID)
+
+    def _set_one_shot(self, trial: Optional[Edits]) -> None:
+        entry_id = self._id_in(trial) if trial else ""
+        block = read_existing(self.host, self.grubenv)
+        variables = grubenv.parse(block or "")
+        editor = self._block_editor(variables)
+        if editor:
+            self.host.run(
+                [editor, self.grubenv, *(["set", f"next_entry={entry_id}"] if trial else ["unset", "next_entry"])]
+            )
+            os.sync()
+            return
+        state = load_state(self.host, leaks.STATE)
+        if trial and "grubenv" not in state:
+            state["grubenv"] = "missing" if block is None else "empty" if "next_entry" in variables else "unset"
+            put(self.host, leaks.STATE, state_text(state))
+        value = entry_id or ("" if state.get("grubenv") == "empty" else None)
+        updated = grubenv.with_value(block or grubenv.BLANK, "next_entry", value)
+        if block is None:
+            put(self.host, self.grubenv, updated)
+        elif updated == grubenv.BLANK and state.get("grubenv") == "missing":
+            self.host.remove(self.grubenv)
+        else:
+            grubenv.overwrite(self.host, self.grubenv, updated)
+
+    def _id_in(self, trial: Edits) -> str:
+        return _TRIAL_ID if self._custom in trial else os.path.basename(next(iter(trial)))[: -len(".conf")]
+
+    def _obstacles(self, waiver: str) -> List[str]:
+        found = super()._obstacles(waiver)
+        if waiver == encryption.PASSPHRASE and re.search(r"(?m)^\s*cryptomount\s", self.host.read(self.config) or ""):
+            found.append("GRUB asks for a passphrase to open an encrypted disk. Keep /boot unencrypted")
+        return found
+
+    def _line_refusals(self) -> List[str]:
+        if self.menu().variables.get("check_signatures") == "enforce" or self.host.exists(f"{self.config}.sig"):
+            return ["GRUB accepts only signed configuration files here. Change and sign them with your own tools."]
+        return []
+
+    def _one_shot_refusals(self) -> List[str]:
+        refusals = self._grubenv_refusals()
+        running = running_line(self.host) or ""
+        if not any(token.startswith("BOOT_IMAGE=") for token in cmdline.split(running)):
+            refusals.append(
+                "The running kernel was not started by GRUB (its line has no BOOT_IMAGE=). Reboot through GRUB first."
+            )
+        environment = self.environment()
+        return refusals + [
+            f"grubenv has {name}={environment[name]}: {why}. Let start-up finish, or unset it with grub-editenv."
+            for name, why in _BUSY.items()
+            if environment.get(name)
+        ]
+
+    def _grubenv_refusals(self) -> List[str]:
+        block = read_existing(self.host, self.grubenv)
+        if block is not None and not (
+            block.startswith(grubenv.SIGNATURE) and os.path.getsize(self.host.path(self.grubenv)) % 512 == 0
+        ):
+            return [f"{self.grubenv} is not a valid environment block. Make a new one with 'grub-editenv - create'."]
+        mount = storage.mount_of(self.host, self.grubenv)
+        if mount is None:
+            return [f"The mount table does not show where {self.grubenv} is stored. Mount /proc."]
+        obstacle = None if mount.filesystem in (*_WRITABLE, "btrfs") else mount.filesystem
+        obstacle = obstacle or storage.abstraction(self.host, mount)
+        if not obstacle and mount.filesystem == "btrfs" and not self._block_editor(grubenv.parse(block or "")):
+            obstacle = "btrfs without a usable env_block"
+        if obstacle:
+            return [
+                f"GRUB cannot clear a one-shot in {self.grubenv}, which is on {obstacle}, so a trial would boot every "
+                "time. Move /boot to ext4, XFS or FAT on a plain partition."
+            ]
+        return []
+
+    def _trial_files(self, model: Entry, line: str) -> Edits:
+        menu = self.menu()
+        item = next(item for item in menu.leaves() if menu.entry(item) == model)
+        block = self.host.read(self.grubenv) or grubenv.BLANK
+        reserved_sector = bool(self._block_editor(grubenv.parse(block)))
+        problem = ""
+        for trial in self._placements(menu, item, line):
+            drafts = {**trial, self.grubenv: grubenv.with_value(block, "next_entry", self._id_in(trial))}
+            armed = self.menu(self._id_in(trial), drafts)
+            chosen = armed.chosen()
+            if not any(bool(cleared) == reserved_sector for cleared in armed.cleared_in):
+                problem = "has no one-shot logic: it does not act on next_entry and clear it"
+            elif not any(self._is_ours(offered.id) for offered in armed.items):
+                problem = "does not include custom.cfg, where the trial entry goes"
+            elif not chosen or not self._is_ours(chosen.id):
+                problem = "has no one-shot logic: it overrides next_entry with a fixed default"
+            elif self._chosen(self.menu("", drafts)) != self.default_entry():
+                raise Refusal("A trial entry would displace GRUB's default. Pin that with grub2-set-default.")
+            else:
+                return trial
+        raise Refusal(
+            f"{self.config} {problem}. Regenerate it with grub-mkconfig and the stock scripts in /etc/grub.d."
+        )
+
+    def _placements(self, menu: Menu, item: Item, line: str) -> List[Edits]:
+        """custom.cfg first: it comes after all other entries, and no generator rewrites it."""
+        flags = " --unrestricted" if item.unrestricted else ""
+        body = "".join(f"\t{command}\n" for command in menu.trial_body(item, line))
+        block = f"{_BEGIN}menuentry 'specfleet trial (one boot only)'{flags} --id {_TRIAL_ID} {{\n{body}}}\n{_END}"
+        others = self._custom_without_trial()
+        placements: List[Edits] = [{self._custom: block if others is None else f"{others}\n{block}"}]
+        if item.file:
+            # Version 0 under the entry's own prefix ranks below every kernel, present or future, like the rescue entry.
+            prefix = re.split(r"-(?=\d+\.)", item.id)[0]
+            name = f"{prefix}-0-{_TRIAL_ID}" if prefix != item.id else f"a-{_TRIAL_ID}"
+            placements.append({f"/boot/loader/entries/{name}.conf": item.file.as_trial(grub_script.spell(line))})
+        return placements
+
+    def _custom_without_trial(self) -> Optional[str]:
+        """None if the file is missing or was made by us, whose block then has no line break before it."""
+        text = read_existing(self.host, self._custom)
+        found = _BLOCK.search(text or "")
+        if text is None or not found:
+            return text
+        before, after = text[: found.start()], text[found.end() :]
+        if not (before or after or found.group(1)):
+            return None
+        return before + ("\n" if before and after and not before.endswith("\n") else "") + after
+
+    def _remove_trial(self) -> bool:
+        others = self._custom_without_trial()
+        had_block = others != self.host.read(self._custom)
+        if had_block:
+            put(self.host, self._custom, others)
+        return bls.remove_trials(self.host, "/boot") or had_block
+
+    def _has_file(self, entry: Entry, path: str) -> bool:
+        """GRUB's paths start at a partition's top: /boot may be missing from them, and a btrfs subvolume added."""
+        path = re.sub(r"^\(.*?\)", "", path)
+        return any(map(self.host.exists, (f"/boot{path}", path, "/boot/" + path.rpartition("/boot/")[2])))
+
+    def _files_that_could_leak(self) -> List[str]:
+        drop_ins = [f"{DEFAULTS}.d/{name}" for name in self.host.list_dir(f"{DEFAULTS}.d", "*.cfg")]
+        return [self.config, self.grubenv, DEFAULTS, *drop_ins]

@@ -1,0 +1,222 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A dry run of grub.cfg: which entries GRUB would offer, which it would boot, and what it would save."""
+
+import operator
+import re
+from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Set
+
+from .._errors import Refusal
+from .._host import Host
+from . import bls, grub_script
+from .files import Edits, read_existing
+from .grub_script import INITRD, LINUX, Command
+from .stack import Entry, release_of
+from .versions import grub_key
+
+_FEATURES = ("menuentry_id", "all_video_module", "default_font_path", "platform_search_hint", "timeout_style")
+_COMPARISONS = {"-eq": "eq", "-ne": "ne", "-lt": "lt", "-le": "le", "-gt": "gt", "-ge": "ge"}
+_MOST_COMMANDS = 200000
+_DEEPEST = 40
+# They would save the trial as the default, or arm it a second time.
+_NOT_IN_A_TRIAL = ("savedefault", "initrdfail", "recordfail", "save_env", "echo")
+
+
+class Item(NamedTuple):
+    """A menu entry, or a submenu if it has children. An entry from a BLS file has no script of its own."""
+
+    id: str
+    title: str
+    unrestricted: bool
+    body: List[Command]
+    script: str
+    children: Optional[List["Item"]]
+    file: Optional[bls.EntryFile]
+
+
+class Menu:
+    """`drafts` stand in for files on the host, so that a change can be judged before it is written."""
+
+    def __init__(self, host: Host, config: str, environment: Dict[str, str], drafts: Optional[Edits] = None) -> None:
+        self._host = host
+        self._environment = environment
+        self._drafts = drafts or {}
+        self._functions: Dict[str, List[Command]] = {}
+        self._loads: List[List[str]] = []
+        self._steps = self._depth = 0
+        folder = config.rpartition("/")[0]
+        self.variables = {f"feature_{name}": "y" for name in _FEATURES}
+        self.variables.update(prefix=folder, config_directory=folder)
+        self.items: List[Item] = []
+        self.commands_run: Set[str] = set()
+        # The blocks in which an emptied next_entry was saved; "" is grubenv itself.
+        self.cleared_in: Set[str] = set()
+        self._source(config, self.items)
+
+    def chosen(self) -> Optional[Item]:
+        """What boots when nobody touches the keyboard. A default that names nothing means the first entry."""
+        items: Optional[List[Item]] = self.items
+        steps = [step.replace(">>", ">") for step in re.findall(r"(?:>>|[^>])+", self.variables.get("default", ""))]
+        item = None
+        while items:
+            step = steps.pop(0) if steps else "0"
+            named = (one for place, one in enumerate(items) if step in (str(place), one.id, one.title))
+            item = next(named, items[0])
+            items = item.children
+        return item
+
+    def leaves(self, items: Optional[List[Item]] = None) -> Iterator[Item]:
+        for item in self.items if items is None else items:
+            yield from [item] if item.children is None else self.leaves(item.children)
+
+    def entry(self, item: Item) -> Optional[Entry]:
+        """None for an item that starts something other than Linux."""
+        loads = self._loads_of(item)
+        linux = next((load for load in reversed(loads) if load[0] in LINUX and load[1:]), None)
+        if linux is None:
+            return None
+        initrds = [path for load in self._initrds(item) for path in load[1:]]
+        release = release_of(linux[1]) or (item.file.get("version") if item.file else None)
+        return Entry(item.id or item.title, release, grub_script.kernel_line(linux[2:]), [linux[1], *initrds])
+
+    def trial_body(self, item: Item, line: str) -> List[str]:
+        """The item's own preparations, then its kernel with another line."""
+        linux = [load for load in self._loads_of(item) if load[0] in LINUX][-1]
+        body = [
+            item.script[command.start : command.end]
+            for command in item.body
+            if not any(inner.words[0] in LINUX + INITRD + _NOT_IN_A_TRIAL for inner in grub_script.walk([command]))
+        ]
+        device = ""
+        if item.file:
+            device = "($root)"
+            body = ["load_video"] if "load_video" in self._functions else []
+            body += ["set gfxpayload=keep", "insmod gzio"]
+            body += [f"devicetree {device}{path}" for path in item.file.fields.get("devicetree", [])]
+
+        def load(command: str, paths: Sequence[str]) -> str:
+            # A device named by a variable is only known at boot.
+            return " ".join([command, *(device + grub_script.quote(path).replace("()", "($root)") for path in paths)])
+
+        body.append(f"{load(linux[0], linux[1:2])} {grub_script.spell(line)}")
+        return body + [load(initrd[0], initrd[1:]) for initrd in self._initrds(item)]
+
+    def _initrds(self, item: Item) -> List[List[str]]:
+        """Ubuntu's cloud images try without an initrd first. The branch that has one always boots."""
+        return [load for load in self._loads_of(item, initrdfail="1") if load[0] in INITRD and load[1:]][-1:]
+
+    def _loads_of(self, item: Item, **overrides: str) -> List[List[str]]:
+        if item.file:
+            options = grub_script.parse("linux " + item.file.fields.get("options", [""])[0], item.file.path)[0].words
+            initrds = " ".join(item.file.fields.get("initrd", [])).split()
+            return [
+                ["linux", item.file.get("linux"), *grub_script.expand(options[1:], self.variables)],
+                ["initrd", *grub_script.expand(initrds, self.variables)],
+            ]
+        outer, cleared_in = self.variables, set(self.cleared_in)
+        self.variables, self._loads, self._steps = dict(outer, **overrides), [], 0
+        self._run(item.body, item.script, [])
+        self.variables, self.cleared_in = outer, cleared_in
+        return self._loads
+
+    def _source(self, path: str, items: List[Item]) -> None:
+        text = self._drafts[path] if path in self._drafts else read_existing(self._host, path)
+        self._run(grub_script.parse(text or "", path), text or "", items)
+
+    def _run(self, commands: Sequence[Command], script: str, items: List[Item]) -> bool:
+        self._depth += 1
+        self._steps += len(commands)
+        if self._depth > _DEEPEST or self._steps > _MOST_COMMANDS:
+            raise Refusal("grub.cfg includes or calls itself without end. Repair or regenerate it.")
+        succeeded = False
+        for command in commands:
+            succeeded = self._execute(command, script, items)
+        self._depth -= 1
+        return succeeded
+
+    def _execute(self, command: Command, script: str, items: List[Item]) -> bool:
+        name, *arguments = grub_script.expand(command.words, self.variables) or [""]
+        self.commands_run.add(name)
+        if name == "if":
+            blocks = command.blocks
+            while len(blocks) > 1 and not self._run(blocks[0], script, items):
+                blocks = blocks[2:]
+            return self._run(blocks[:2][-1] if blocks else [], script, items)
+        if name in ("[", "test"):
+            return self._test(arguments[:-1] if name == "[" else arguments)
+        if name == "function" and arguments and command.blocks:
+            self._functions[arguments[0]] = command.blocks[0]
+        elif name in ("menuentry", "submenu") and arguments and command.blocks:
+            items.append(self._item(name, arguments, command.blocks[0], script))
+        elif name in self._functions:
+            return self._run(self._functions[name], script, [])
+        elif name in ("source", ".") and arguments:
+            self._source(arguments[0], items)
+        elif name in ("blscfg", "bls_import"):
+            items.extend(self._bls_items())
+        elif name in LINUX + INITRD:
+            self._loads.append([name, *arguments])
+        else:
+            return self._change_variables(name, arguments)
+        return True
+
+    def _change_variables(self, name: str, arguments: List[str]) -> bool:
+        """False for every other command: those probe hardware, and failing is their ordinary answer."""
+        block = ""
+        if name in ("load_env", "save_env") and arguments[1:] and arguments[0] in ("-f", "--file"):
+            block, arguments = arguments[1], arguments[2:]
+        if name == "load_env":
+            wanted = [argument for argument in arguments if not argument.startswith("-")] or self._environment
+            self.variables.update({key: value for key, value in self._environment.items() if key in wanted})
+        elif name == "save_env":
+            if "next_entry" in arguments and not self.variables.get("next_entry"):
+                self.cleared_in.add("" if block.endswith("/grubenv") else block)
+        elif name == "unset":
+            self.variables.update(dict.fromkeys(arguments, ""))
+        elif "=" in name or (name == "set" and arguments):
+            variable, _, value = (arguments[0] if name == "set" else name).partition("=")
+            self.variables[variable] = value
+        else:
+            return name == "true"
+        return True
+
+    def _item(self, kind: str, arguments: List[str], body: List[Command], script: str) -> Item:
+        options = dict(zip(arguments, arguments[1:]))
+        options.update(argument.split("=", 1) for argument in arguments if argument.startswith("--id="))
+        values = {options.get(option) for option in ("--id", "--class", "--users", "--hotkey")}
+        title = next((word for word in arguments if not word.startswith("--") and word not in values), arguments[0])
+        children: Optional[List[Item]] = None
+        if kind == "submenu":
+            outer, children = dict(self.variables), []
+            self._run(body, script, children)
+            self.variables = outer
+        return Item(options.get("--id", ""), title, "--unrestricted" in arguments, body, script, children, None)
+
+    def _bls_items(self) -> List[Item]:
+        files = {file.path: file for file in bls.entry_files(self._host, "/boot")}
+        for path, text in self._drafts.items():
+            files.pop(path, None)
+            if text is not None and path.startswith("/boot/loader/entries/"):
+                files[path] = bls.EntryFile(path, text)
+        return [
+            Item(file.name[:-5], file.get("title"), "--unrestricted" in file.get("grub_arg"), [], "", None, file)
+            for file in sorted(files.values(), key=lambda file: grub_key(file.name[:-5]), reverse=True)
+            if file.get("linux")
+        ]
+
+    def _test(self, words: List[str]) -> bool:
+        for joiner, combine in (("-o", any), ("-a", all)):
+            if joiner in words:
+                cut = words.index(joiner)
+                return combine([self._test(words[:cut]), self._test(words[cut + 1 :])])
+        if len(words) == 3 and words[1] in ("=", "==", "!="):
+            return (words[0] == words[2]) != (words[1] == "!=")
+        if len(words) == 3 and words[1] in _COMPARISONS:
+            left, right = (int(word) if re.fullmatch(r"-?[0-9]+", word) else 0 for word in words[::2])
+            return bool(getattr(operator, _COMPARISONS[words[1]])(left, right))
+        if words[:1] == ["!"]:
+            return not self._test(words[1:])
+        if len(words) == 2 and words[0] in ("-e", "-f", "-s", "-d"):
+            return self._drafts[words[1]] is not None if words[1] in self._drafts else self._host.exists(words[1])
+        if len(words) == 2 and words[0] in ("-n", "-z"):
+            return bool(words[1]) == (words[0] == "-n")
+        return len(words) == 1 and bool(words[0])

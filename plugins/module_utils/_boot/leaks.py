@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Keeping a trial's line out of permanent entries.
+
+Without a template, kernel-install copies the running line into the entries that it writes. So a trial first
+creates one from the approved line, the leak guard, and the clean-up still searches for the marker afterwards.
+"""
+
+import os
+import re
+from typing import Callable, List, Optional, Sequence
+
+from .. import _cmdline as cmdline
+from .._errors import MitigationError
+from .._host import Host
+from . import bls
+from .files import STATE_FOLDER, Edits, load_state, put, remove_if_empty, state_text
+
+TEMPLATE = "/etc/kernel/cmdline"
+TEMPLATES = (TEMPLATE, "/usr/lib/kernel/cmdline")
+STATE = f"{STATE_FOLDER}/trial.json"
+
+_MARKER = re.compile(rf"(?<![\w.]){re.escape(cmdline.TRIAL_MARKER)}=[^\s\"']*")
+_STORED_LINE = (
+    r"""(\s*(?:options\s+|linux\w*\s+\S+\s+|(?:export\s+|set\s+)?(?:GRUB_\w+|\w*kernelopts)=(["']?))|)"""
+    r"(.*?)((?(2)\2)\s*)"
+)
+
+
+def marker_of(line: str) -> Optional[str]:
+    found = _MARKER.search(line)
+    return found.group() if found else None
+
+
+def inheritable(line: str) -> str:
+    """Without what belongs to one kernel's entry."""
+    return " ".join(token for token in cmdline.split(line) if cmdline.name_of(token) not in ("BOOT_IMAGE", "initrd"))
+
+
+def is_guarded(host: Host) -> bool:
+    """Whether the template is our temporary one. If someone has changed it since, it is theirs."""
+    template = host.read(TEMPLATE)
+    return template is not None and template == load_state(host, STATE).get("guard")
+
+
+def guard(host: Host, approved: str, trial: str) -> Edits:
+    """The state comes first, so that a power cut cannot leave a template that nobody knows to be temporary."""
+    state = load_state(host, STATE)
+    state.setdefault("trials", {})[marker_of(trial)] = {"line": trial, "approved": approved}
+    edits: Edits = {STATE: None}
+    if is_guarded(host) or not any(map(host.exists, TEMPLATES)):
+        state.setdefault("made_folder", not host.exists(os.path.dirname(TEMPLATE)))
+        edits[TEMPLATE] = state["guard"] = inheritable(approved) + "\n"
+    edits[STATE] = state_text(state)
+    return edits
+
+
+def remove_guard(host: Host, running: str) -> List[str]:
+    if marker_of(running):
+        return []
+    done = []
+    if is_guarded(host):
+        host.remove(TEMPLATE)
+        done.append(f"Removed the temporary {TEMPLATE}.")
+    if load_state(host, STATE).get("made_folder"):
+        remove_if_empty(host, os.path.dirname(TEMPLATE))
+    put(host, STATE, None)
+    return done
+
+
+def mend(host: Host, more_paths: Sequence[str], clean_lines: Callable[[], List[str]]) -> List[str]:
+    """Take trials' parameters out of every permanent file. `clean_lines` stand in if our state is lost."""
+    paths = [file.path for partition in bls.PARTITIONS for file in bls.entry_files(host, partition)]
+    done = []
+    for path in [*paths, *more_paths, TEMPLATE]:
+        text = host.read(path) or ""
+        if marker_of(text):
+            mended = "".join(_mend_line(host, path, line, clean_lines) for line in text.splitlines(True))
+            put(host, path, mended.rstrip("#").ljust(len(text), "#") if path.endswith("/grubenv") else mended)
+            done.append(f"Removed a trial's parameters from {path}.")
+    return done
+
+
+def _mend_line(host: Host, path: str, text: str, clean_lines: Callable[[], List[str]]) -> str:
+    marker = marker_of(text)
+    found = re.fullmatch(_STORED_LINE, text, re.DOTALL)
+    if not marker or not found or text.lstrip().startswith("#"):
+        return text
+    from .change import Change, rewrite
+
+    start, _, leaked, end = found.groups()
+    trial = load_state(host, STATE).get("trials", {}).get(marker)
+    if trial is None:
+        approved = next((line for line in clean_lines() if bls.root_of(leaked) in (None, bls.root_of(line))), None)
+        if approved is None:
+            raise MitigationError(
+                f"{path} holds the line of the trial {marker}, and the approved line is no longer known. "
+                "Correct that file by hand before rebooting."
+            )
+        trial = {"line": leaked, "approved": approved}
+    return start + rewrite([leaked], Change.between(trial["line"], trial["approved"]).apply(leaked))[0] + end

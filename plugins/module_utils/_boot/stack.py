@@ -1,0 +1,256 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What every boot stack offers, and the one flow of a trial boot that they share."""
+
+import abc
+import contextlib
+import re
+from typing import TYPE_CHECKING, List, NamedTuple, Optional, Sequence
+
+from .. import _cmdline as cmdline
+from .._errors import MitigationError, Refusal, did_you_mean
+from .._host import Host
+from . import encryption, leaks, storage
+from .bls import root_of
+from .files import Edits, written
+
+if TYPE_CHECKING:
+    from .change import Change
+
+WAIVERS = (encryption.SEALED, encryption.PASSPHRASE)
+
+# x86 takes 2048 bytes, and the loader puts BOOT_IMAGE= or initrd= with these paths in front.
+_LONGEST_LINE = 2047
+_LOADER_PREFIX = len("BOOT_IMAGE=(hd0,gpt10) ")
+
+
+class Entry(NamedTuple):
+    """A Linux entry of the loader's menu. `files` are its kernel and initrds, as the loader names them."""
+
+    id: str
+    release: Optional[str]
+    line: str
+    files: List[str]
+
+
+def release_of(kernel_path: str) -> Optional[str]:
+    found = re.search(r"(?:vmlinu[xz]|Image|kernel)-(\d[^/]*?)(?:\.efi\.signed)?$|/(\d[^/]*)/linux$", kernel_path)
+    return found.group(1) or found.group(2) if found else None
+
+
+def running_line(host: Host) -> Optional[str]:
+    text = host.read("/proc/cmdline")
+    return None if text is None else text.strip()
+
+
+class BootStack(abc.ABC):
+    """A loader together with the way that a distribution keeps its command lines."""
+
+    loader: str
+    name: str
+    booted_in_lab = False
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+
+    @abc.abstractmethod
+    def entries(self) -> List[Entry]:
+        """The permanent Linux entries, in the menu's order."""
+
+    @abc.abstractmethod
+    def default_entry(self) -> Entry:
+        """What boots when no one-shot is pending. Raises Refusal if that is unknown or not Linux."""
+
+    @abc.abstractmethod
+    def next_entry(self) -> Entry:
+        """What boots next, with any one-shot."""
+
+    @abc.abstractmethod
+    def template_line(self) -> Optional[str]:
+        """What future kernels inherit."""
+
+    @abc.abstractmethod
+    def edits(self, change: "Change") -> Edits:
+        """The files that make this change permanent."""
+
+    @abc.abstractmethod
+    def folder(self) -> str:
+        """Where the loader's files are written."""
+
+    @abc.abstractmethod
+    def _one_shot(self) -> str:
+        """The pending one-shot's id, ours or not; empty for none."""
+
+    @abc.abstractmethod
+    def _is_ours(self, entry_id: str) -> bool: ...
+
+    @abc.abstractmethod
+    def _set_one_shot(self, trial: Optional[Edits]) -> None:
+        """Arm the trial entry in these files, or cancel for None."""
+
+    @abc.abstractmethod
+    def _one_shot_refusals(self) -> List[str]: ...
+
+    @abc.abstractmethod
+    def _trial_files(self, model: Entry, line: str) -> Edits:
+        """A copy of the model with another line. Raises Refusal if the loader would not boot it exactly once."""
+
+    @abc.abstractmethod
+    def _remove_trial(self) -> bool: ...
+
+    @abc.abstractmethod
+    def _has_file(self, entry: Entry, path: str) -> bool: ...
+
+    def _line_refusals(self) -> List[str]:
+        """Why the loader's line cannot be changed at all, for one boot or for good."""
+        return []
+
+    def _store_refusals(self) -> List[str]:
+        """Why a change could not be made permanent."""
+        return []
+
+    def regenerated(self) -> Edits:
+        """What the distribution's generator makes of the templates now, for stacks that depend on one."""
+        return {}
+
+    def notes(self) -> List[str]:
+        return []
+
+    def default_line(self) -> str:
+        return self.default_entry().line
+
+    def default_kernel(self) -> Optional[str]:
+        return self.default_entry().release
+
+    def kernels(self) -> List[str]:
+        return list(dict.fromkeys(entry.release for entry in self._own_entries() if entry.release))
+
+    def one_shot_pending(self) -> bool:
+        return self._is_ours(self._one_shot())
+
+    def reboot_refusals(self, waivers: Sequence[str] = ()) -> List[str]:
+        """Why an unattended reboot might not end in the default entry."""
+        refusals = self._waivable(encryption.PASSPHRASE, waivers)
+        if (self.host.read("/sys/kernel/kexec_loaded") or "").strip() == "1":
+            refusals.append("A kexec image is loaded, so a reboot would skip the boot loader. Run 'kexec -u'.")
+        if re.search(r"(?m)^\s*LOAD_KEXEC=[\"']?true", self.host.read("/etc/default/kexec") or ""):
+            refusals.append(
+                "kexec-tools loads an image at shutdown, so a reboot would skip the boot loader. "
+                "Set LOAD_KEXEC=false in /etc/default/kexec."
+            )
+        if self.host.list_dir("/run/nextroot"):
+            refusals.append("/run/nextroot is prepared, so a reboot would only restart user space. Remove it.")
+        pending = self._one_shot()
+        if pending and not self._is_ours(pending):
+            refusals.append(f"Someone else's one-shot boot of '{pending}' is pending. Let it boot, or cancel it.")
+        return refusals
+
+    def change_refusals(self, waivers: Sequence[str] = ()) -> List[str]:
+        try:
+            return self._common_refusals(waivers) + self._store_refusals()
+        except MitigationError as error:
+            return [str(error)]
+
+    def trial_refusals(self, waivers: Sequence[str] = ()) -> List[str]:
+        refusals: List[str] = []
+        try:
+            refusals += self._common_refusals(waivers)
+            refusals += self.reboot_refusals(waivers)
+            refusals += self._one_shot_refusals()
+            if not refusals:
+                self._prepare_trial(self.default_line(), None)
+        except MitigationError as error:
+            refusals.append(str(error))
+        return refusals
+
+    def arm(self, line: str, kernel: Optional[str] = None, waivers: Sequence[str] = ()) -> None:
+        """Make the next boot, and no other, use this line."""
+        if not leaks.marker_of(line):
+            raise MitigationError(f"A trial's line must carry {cmdline.TRIAL_MARKER}=, or a leak could not be found.")
+        refusals = self.trial_refusals(waivers)
+        if refusals:
+            raise Refusal(" ".join(refusals))
+        self.disarm()
+        default = self.default_entry()
+        trial = self._prepare_trial(line, kernel)
+        with written(self.host, {**leaks.guard(self.host, default.line, line), **trial}):
+            try:
+                self._set_one_shot(trial)
+                self._check_armed(line, default)
+            except BaseException:
+                with contextlib.suppress(MitigationError):
+                    self.disarm()
+                raise
+
+    def disarm(self) -> bool:
+        """The one-shot goes first: one that names a missing entry makes GRUB boot entry 0, not the default."""
+        pending = self.one_shot_pending()
+        if pending:
+            self._set_one_shot(None)
+            if self.one_shot_pending():
+                raise MitigationError("The trial's one-shot boot could not be cancelled. Cancel it before rebooting.")
+        return self._remove_trial() or pending
+
+    def clean_up(self) -> List[str]:
+        """Remove every trace of trials. The leak guard stays for as long as a trial is the running boot."""
+        done = ["Removed the trial entry."] if self.disarm() else []
+        done += leaks.mend(self.host, self._files_that_could_leak(), self._clean_lines)
+        return done + leaks.remove_guard(self.host, running_line(self.host) or "")
+
+    def require_fit(self, line: str, entry: Entry) -> None:
+        size = len(line.encode("utf-8", "surrogateescape")) + sum(len(path) + _LOADER_PREFIX for path in entry.files)
+        if size > _LONGEST_LINE:
+            raise Refusal(
+                f"The command line would take about {size} bytes and the kernel accepts {_LONGEST_LINE}, "
+                "so its end would be dropped. Use fewer parameters."
+            )
+
+    def _files_that_could_leak(self) -> List[str]:
+        return []
+
+    def _clean_lines(self) -> List[str]:
+        return [entry.line for entry in self.entries() if not leaks.marker_of(entry.line)]
+
+    def _own_entries(self) -> List[Entry]:
+        """Without other systems' entries, which have another root."""
+        root = root_of(self.default_line())
+        return [entry for entry in self.entries() if root_of(entry.line) == root]
+
+    def _waivable(self, waiver: str, waivers: Sequence[str]) -> List[str]:
+        if waiver in waivers:
+            return []
+        return [f"{cause}, or waive '{waiver}' if someone can reach the console." for cause in self._obstacles(waiver)]
+
+    def _obstacles(self, waiver: str) -> List[str]:
+        return encryption.obstacles(self.host)[waiver]
+
+    def _common_refusals(self, waivers: Sequence[str]) -> List[str]:
+        refusals = self._line_refusals() + self._waivable(encryption.SEALED, waivers)
+        return refusals + storage.write_refusals(self.host, self.folder())
+
+    def _prepare_trial(self, line: str, kernel: Optional[str]) -> Edits:
+        model = self.default_entry()
+        if leaks.marker_of(model.line):
+            raise Refusal("An earlier trial's line has leaked into the default entry. Run mitigation_restore.yml.")
+        if kernel and kernel != model.release:
+            named = [entry for entry in self._own_entries() if entry.release == kernel]
+            if not named:
+                kernels = self.kernels()
+                raise Refusal(
+                    f"No boot entry starts the kernel '{kernel}'.{did_you_mean(kernel, kernels)} "
+                    f"Install it, or name one of: {', '.join(kernels)}."
+                )
+            model = named[0]
+        for path in model.files:
+            if not self._has_file(model, path):
+                raise Refusal(f"The boot entry '{model.id}' needs {path}, which is missing. Reinstall that kernel.")
+        if re.search(r"[\0-\x1f]", line):
+            raise MitigationError("A kernel command line cannot hold line breaks or other control characters.")
+        self.require_fit(line, model)
+        return self._trial_files(model, line)
+
+    def _check_armed(self, line: str, default: Entry) -> None:
+        armed, wanted = cmdline.split(self.next_entry().line), cmdline.split(line)
+        if not self.one_shot_pending() or len(armed) != len(wanted) or not all(map(cmdline.same, armed, wanted)):
+            raise Refusal("The one-shot boot did not read back as it was written, so it was cancelled.")
+        if self.default_entry() != default:
+            raise Refusal("The default entry changed while the trial was being armed, so it was cancelled. Try again.")
