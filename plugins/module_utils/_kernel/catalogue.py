@@ -101,6 +101,17 @@ class Catalogue:
         """Like setting(), for a token already on a line: there a flag acts whatever value it was given."""
         return self.setting(token) or self.setting(cmdline.name_of(token))
 
+    def off_switch(self, flaw: str, architecture: Optional[str]) -> Optional[str]:
+        """The token that turns a flaw's mitigation off on this architecture."""
+        for name in self.parameters:
+            spellings = [f"{name}=off", f"{name}=force-off", name]
+            spellings += [alias for alias, meant in self._aliases.items() if meant.token == f"{name}=off"]
+            for token in spellings:
+                setting = self.setting(token)
+                if setting and setting.parameter.vulnerability == flaw and architecture in setting.architectures:
+                    return token
+        return None
+
     def tokens(self, parameters: Any) -> List[str]:
         """The tokens in a string, a list, or a mapping of names to values, not yet judged."""
         words: List[str] = []

@@ -34,8 +34,8 @@ _EVERYWHERE = ("x86", "arm64", "arm", "powerpc", "s390", "riscv", "loongarch")
 PARAMETERS: Dict[str, Parameter] = {
     "mitigations": Parameter(None, {"auto": None, "off": None}, _EVERYWHERE, ("nosmt", *ATTACK_VECTORS)),
     "nosmt": Parameter(None, {FLAG: None, "force": None}, _EVERYWHERE),
-    "pti": Parameter("meltdown", {"auto": ON, "on": ON, "off": OFF}),
-    "nospectre_v1": Parameter("spectre_v1", {FLAG: r"^Vulnerable|^Mitigation: [^,]*sanitization$"}, ("x86", "powerpc")),
+    "pti": Parameter("meltdown", {"auto": ON, "on": ON, "off": r"^Vulnerable"}),
+    "nospectre_v1": Parameter("spectre_v1", {FLAG: r"^Vulnerable"}, ("x86", "powerpc")),
     "spectre_v2": Parameter(
         "spectre_v2",
         {
@@ -44,7 +44,7 @@ PARAMETERS: Dict[str, Parameter] = {
             "off": OFF,
             "retpoline": _RETPOLINE,
             "retpoline,generic": _RETPOLINE,
-            "retpoline,lfence": r"LFENCE(?! with)(?<!\+ LFENCE)|AMD retpoline",
+            "retpoline,lfence": r"^\w+: LFENCE|AMD retpoline",
             "eibrs": _EIBRS + r"($|[;,])|^Vulnerable: eIBRS with",
             "eibrs,retpoline": _EIBRS + r" \+ Retpolines",
             "eibrs,lfence": _EIBRS + r" \+ LFENCE|^Vulnerable: eIBRS\+LFENCE",
@@ -125,7 +125,8 @@ PARAMETERS: Dict[str, Parameter] = {
     "spec_rstack_overflow": Parameter(
         "spec_rstack_overflow",
         {
-            "off": OFF,
+            # Some kernels mention missing microcode even here; with Safe RET on, they would name it.
+            "off": OFF + r"|^Vulnerable: No microcode",
             "microcode": r": [Mm]icrocode",
             "safe-ret": r": [Ss]afe RET|IBPB on VMEXIT only|Reduced Speculation",
             "ibpb": r"^Mitigation: IBPB($|,)",

@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a judgement on a parameter is, and those that follow from the CPU and kernel whatever was booted."""
+
+from typing import Dict, NamedTuple, Optional
+
+from .boot import Boot
+from .catalogue import Setting
+
+EFFECTIVE = "effective"
+NOT_APPLICABLE = "not_applicable"
+UNVERIFIABLE = "unverifiable"
+MISSING = "missing"
+INEFFECTIVE = "ineffective"
+INVALID = "invalid"
+
+Check = Dict[str, str]
+
+# These make the kernel treat an immune CPU as affected.
+_FORCIBLE = ("retbleed", "indirect_target_selection", "vmscape")
+
+
+class Verdict(NamedTuple):
+    result: str
+    reason: str
+
+    def about(self, token: str) -> Check:
+        return {"parameter": token, "result": self.result, "reason": self.reason}
+
+
+def forces_isolation(setting: Setting) -> bool:
+    return setting.name in ("pti", "kpti") and setting.value == "on"
+
+
+def out_of_reach(token: str, setting: Setting, boot: Boot) -> Optional[Verdict]:
+    """The verdict when this CPU or kernel gives the parameter nothing to act on."""
+    flaw = setting.parameter.vulnerability
+    if boot.architecture and boot.architecture not in setting.architectures:
+        return _on_another_architecture(token, flaw, boot)
+    if flaw is None:
+        return _without_sibling_threads(setting, boot)
+    if forces_isolation(setting) or setting.name == "tsx":
+        return None
+    title, state, text = boot.catalogue.title(flaw), boot.state(flaw), boot.text(flaw)
+    forced = setting.name in _FORCIBLE and "force" in (setting.value, *setting.modifiers)
+    if state is None or (state == "not_affected" and not forced):
+        return Verdict(NOT_APPLICABLE, f"This CPU is not affected by {title}, so {token} has nothing to change.")
+    # The first mitigations came a little before the status files did.
+    if state == "unreported" and flaw not in ("meltdown", "spectre_v1", "spectre_v2"):
+        return Verdict(INEFFECTIVE, f"This kernel does not know {title}, so it ignores {token}. Update the kernel.")
+    if "hypervisor" in text.lower():
+        name = "GDS" if flaw == "gather_data_sampling" else title
+        return Verdict(
+            INEFFECTIVE, f"A guest cannot switch {name}: the hypervisor decides. Set {token} on the physical host."
+        )
+    if "No mitigations" in text:
+        return Verdict(NOT_APPLICABLE, f"This CPU has no mitigation for {title}, so {token} has nothing to change.")
+    if setting.name == "spectre_bhi" and ("BHI: Not affected" in text or boot.is_amd):
+        return Verdict(NOT_APPLICABLE, f"This CPU is not affected by BHI, so {token} has nothing to change.")
+    return None
+
+
+def _on_another_architecture(token: str, flaw: Optional[str], boot: Boot) -> Verdict:
+    reason = f"{boot.architecture} kernels do not have {token}."
+    if flaw is None or boot.state(flaw) in (None, "not_affected"):
+        return Verdict(NOT_APPLICABLE, reason)
+    switch = boot.catalogue.off_switch(flaw, boot.architecture)
+    advice = f" There, {switch} switches {boot.catalogue.title(flaw)}'s mitigation off." if switch else ""
+    return Verdict(INEFFECTIVE, reason + advice)
+
+
+def _without_sibling_threads(setting: Setting, boot: Boot) -> Optional[Verdict]:
+    if setting.name == "nosmt" and boot.facts["smt"]["control"] == "notsupported":
+        return Verdict(NOT_APPLICABLE, "This machine has no sibling threads to switch off.")
+    return None

@@ -1,0 +1,164 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whether parameters took effect in a boot, judged by the state that the kernel reports."""
+
+import re
+from typing import Any, Dict, List, Optional, Sequence
+
+from .. import _cmdline as cmdline
+from .boot import Boot
+from .catalogue import Catalogue, Setting
+from .checks import (
+    EFFECTIVE,
+    INEFFECTIVE,
+    INVALID,
+    MISSING,
+    NOT_APPLICABLE,
+    UNVERIFIABLE,
+    Check,
+    Verdict,
+    forces_isolation,
+    out_of_reach,
+)
+from .obstacles import find_obstacle, undone_by
+from .parameters import RAW_SCANNED
+from .switches import SPECIAL_CASES, wants_smt_off
+from .vulnerabilities import BUFFER_CLEARING
+
+# What else a value needs, for when no certain cause is found.
+_HINTS = {
+    "retbleed=stuff": "It needs retpolines, an Intel CPU and a kernel built with call depth tracking.",
+    "retbleed=off": "The mitigation chosen for Spectre v2 or SRSO covers Retbleed too.",
+    "indirect_target_selection=stuff": "It needs retpolines and call depth tracking: add retbleed=stuff.",
+    "indirect_target_selection=vmexit": "It needs a CPU whose guests are isolated from the flaw.",
+    "indirect_target_selection=off": "Retbleed's stuffing covers this flaw too: add retbleed=off.",
+    "spectre_bhi=off": "Retpolines cover BHI by themselves, or this kernel does not know BHI.",
+    "spectre_bhi=vmexit": "Retpolines cover BHI by themselves, or this kernel does not know the value.",
+    "spectre_v2=off": "The hardware's own protection cannot be switched off, or this kernel ignores the parameter.",
+    "vmscape=off": "The IBPB chosen for Retbleed or SRSO covers this flaw too.",
+}
+
+
+def verify(parameters: Sequence[str], facts: Dict[str, Any], catalogue: Catalogue) -> List[Check]:
+    boot = Boot(facts, catalogue)
+    return [_judge(token, boot).about(token) for token in catalogue.tokens(parameters)]
+
+
+def failures(checks: Sequence[Check]) -> List[Check]:
+    return [check for check in checks if check["result"] in (MISSING, INEFFECTIVE, INVALID)]
+
+
+def _judge(token: str, boot: Boot) -> Verdict:
+    if token == "--":
+        return Verdict(NOT_APPLICABLE, "A lone -- only ends the kernel's part of the line.")
+    problem = boot.catalogue.problem(token)
+    if problem:
+        return Verdict(INVALID, problem)
+    if boot.facts["kernel"]["cmdline"] is None:
+        verdict = _judge_present(token, boot)
+        unknown = Verdict(UNVERIFIABLE, "/proc/cmdline cannot be read, so it is unknown what the kernel was given.")
+        return verdict if verdict.result == INEFFECTIVE else unknown
+    for_kernel, for_init = cmdline.partition(boot.line)
+    written = _as_written(token, for_kernel, boot.catalogue)
+    if written:
+        return _judge_present(written, boot)
+    written = _as_written(token, for_init, boot.catalogue)
+    if written is None:
+        return Verdict(MISSING, f"{token} is not on the running kernel's command line.")
+    if cmdline.name_of(written) in RAW_SCANNED and _judge_present(written, boot).result == EFFECTIVE:
+        return Verdict(
+            EFFECTIVE, f"The state is as {token} asks, but move it before '--', where every kernel reads it."
+        )
+    return Verdict(MISSING, f"{token} comes after '--', where it goes to init and not to the kernel. Move it forward.")
+
+
+def _as_written(token: str, present: List[str], catalogue: Catalogue) -> Optional[str]:
+    if token in present:
+        return token
+    wanted = catalogue.canonical(token)
+    return next((other for other in present if cmdline.same(catalogue.canonical(other), wanted)), None)
+
+
+def _judge_present(token: str, boot: Boot) -> Verdict:
+    setting = boot.catalogue.setting(token)
+    if setting is None:
+        return Verdict(UNVERIFIABLE, f"{token} is on the command line. It is no mitigation, so no status shows more.")
+    verdict = out_of_reach(token, setting, boot)
+    if verdict:
+        return verdict
+    overridden = _overridden(token, setting, boot)
+    if overridden:
+        return Verdict(INEFFECTIVE, overridden)
+    special = SPECIAL_CASES.get(setting.name)
+    return (special and special(token, setting, boot)) or _judge_by_status(token, setting, boot)
+
+
+def _overridden(token: str, setting: Setting, boot: Boot) -> Optional[str]:
+    """What defeats a token even where the status happens to be the one it asks for."""
+    name = cmdline.name_of(token)
+    misread = "-" in token.partition("=")[0] or '"' in token
+    if name in RAW_SCANNED and misread and boot.architecture == "x86" and boot.is_before(6, 7 if "pti" in name else 18):
+        return f"This kernel does not recognise {token}. Write it exactly as {boot.catalogue.canonical(token)}."
+    if setting.name in ("mitigations", "nosmt"):
+        return None
+    valid = [other for other in cmdline.kernel_tokens(boot.line) if other in boot.settings]
+    last = [other for other in valid if other.partition("=")[0] == token.partition("=")[0]][-1:]
+    if token in valid and boot.settings[last[0]].value != setting.value:
+        return f"{last[0]} comes later on the line and overrides {token}. Remove it."
+    return None
+
+
+def _judge_by_status(token: str, setting: Setting, boot: Boot) -> Verdict:
+    flaw, expected = setting.parameter.vulnerability, setting.parameter.values[setting.value]
+    if flaw is None or expected is None:
+        return Verdict(UNVERIFIABLE, f"{token} is on the command line, but no status shows its effect.")
+    text = boot.text(flaw)
+    if forces_isolation(setting) and boot.facts["kernel"]["pti"] is False:
+        return Verdict(INEFFECTIVE, f"{_cause(token, setting, flaw, boot)} Page table isolation is off.")
+    if not text or (boot.state(flaw) == "unknown" and not re.search(expected, text)):
+        return Verdict(UNVERIFIABLE, f"The kernel gives no readable status for {boot.catalogue.title(flaw)}.")
+    reads = f"{flaw} reads '{text}'."
+    if "TSX disabled" in text and setting.value.startswith("full"):
+        return Verdict(NOT_APPLICABLE, f"TSX is off, so {token} has nothing to do: {reads}")
+    left_to_kernel = setting.value == "auto" and not boot.tokens_weakening(flaw) and boot.state(flaw) != "not_affected"
+    if not left_to_kernel and not re.search(expected, text):
+        return Verdict(INEFFECTIVE, f"{_cause(token, setting, flaw, boot)} {reads}")
+    smt_left_on = boot.smt_active and wants_smt_off(setting) and "SMT mitigated" not in text
+    if smt_left_on or ("nosmt" in setting.modifiers and "SMT vulnerable" in text):
+        return Verdict(INEFFECTIVE, f"SMT is on despite {token}. Was it turned on after boot? {reads}")
+    return Verdict(EFFECTIVE, reads + _caveat(setting, flaw, boot))
+
+
+def _cause(token: str, setting: Setting, flaw: str, boot: Boot) -> str:
+    obstacle = find_obstacle(token, setting, boot)
+    if obstacle:
+        return obstacle
+    rivals = [other for other in boot.tokens_named(setting.name) if boot.settings[other].value != setting.value]
+    if setting.value != "off":
+        rivals += [other for other in boot.tokens_weakening(flaw) if other != token]
+    if rivals:
+        return f"{rivals[0]} is on the line too, and overrides {token}. Remove it."
+    if flaw in BUFFER_CLEARING and setting.value == "off":
+        affected = [name for name in BUFFER_CLEARING if boot.state(name) in ("mitigated", "partial", "vulnerable")]
+        siblings = [name for name in affected if not boot.tokens_weakening(name) and "TSX" not in boot.text(name)]
+        if siblings:
+            return undone_by(token, siblings)
+    if setting.value != "off" and boot.lacks_microcode(flaw):
+        return f"{token} needs microcode that {'the hypervisor does not offer' if boot.guest else 'this host lacks'}."
+    complaint = (
+        rf"(?i)(ignoring|unknown) .*option \({re.escape(setting.value)}\)|: {re.escape(setting.value)} selected but"
+    )
+    logged = [line for line in boot.log if re.search(complaint, line)]
+    if logged:
+        return f"The kernel refused {token}, and logged '{logged[0]}'"
+    hint = _HINTS.get(f"{setting.name}={setting.value}", "This kernel may be too old for it, or built without it.")
+    return f"{token} did not take effect. {hint}"
+
+
+def _caveat(setting: Setting, flaw: str, boot: Boot) -> str:
+    if setting.value != "off" and "no microcode" in boot.text(flaw) and boot.state(flaw) != "mitigated":
+        return " The kernel does the work and pays its cost, but without newer microcode the host stays exposed."
+    if setting.name == "retbleed" and setting.value == "stuff" and boot.is_amd:
+        return " Stuffing is made for Intel CPUs, and does not protect this one."
+    if setting.name == "retbleed" and setting.value == "off" and "Enhanced" in boot.text("spectre_v2"):
+        return " Only the wording changed: Enhanced IBRS stays on for Spectre v2."
+    return ""
