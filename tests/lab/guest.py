@@ -2,15 +2,15 @@
 """One running guest."""
 
 import shlex
-import subprocess
 import time
 import uuid
 from pathlib import Path
 
 from . import boot_files, qemu, ssh
 from .image import Image
+from .machine import Machine
 from .spec import Spec
-from .support import LabError, last_lines, run_program, start_mortal
+from .support import LabError, last_lines, run_program
 
 BOOT_SECONDS = 400
 COMMAND_SECONDS = 300
@@ -26,21 +26,19 @@ class Guest:
         self.address = address
         self._console = folder / "console.log"
         self._log = folder / "qemu.log"
-        self._monitor = folder / "qmp"
 
         folder.mkdir()
         self._console.touch()
         disk = folder / "disk.qcow2"
         run_program("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", image.disk, disk)
-        self._command = [
+        command = [
             *qemu.machine(disk, self._console, spec.cpu),
             *(qemu.uefi(folder / "efi-variables") if spec.loader == "systemd-boot" else []),
             *qemu.ssh_network(port),
             *link,
             *("-uuid", str(uuid.uuid4()), "-smbios", f"type=1,serial={spec.name},sku={address or 'none'}"),
-            *("-qmp", f"unix:{qemu.option_value(self._monitor)},server=on,wait=off"),
         ]
-        self._process: subprocess.Popen[bytes] = start_mortal(self._command, self._log)
+        self._machine = Machine(command, self._log)
 
     def run(self, command: str, check: bool = True, timeout: float = COMMAND_SECONDS) -> str:
         """The standard output of a shell command run as root. Not reaching the guest is an error even unchecked."""
@@ -65,8 +63,8 @@ class Guest:
         deadline = time.monotonic() + timeout
         reason = "sshd does not answer"
         while time.monotonic() < deadline:
-            if self._process.poll() is not None:
-                raise LabError(f"{self.name}: QEMU has ended. {last_lines(self._log.read_text())}")
+            if not self._machine.is_on:
+                raise LabError(f"{self.name}: the guest is off. QEMU said:\n{last_lines(self._log.read_text())}")
             if ssh.is_listening(self.port):
                 try:
                     if self._execute(_BOOT_ID, timeout=30).strip() != after_boot:
@@ -87,16 +85,15 @@ class Guest:
 
     def reset(self) -> None:
         """Press the reset button. Does not wait, since the next boot may be meant to fail."""
-        qemu.execute(self._monitor, "system_reset")
+        self._machine.reset()
 
     def power_cycle(self) -> None:
         """Cut the power and switch on again, without waiting. What the guest had not flushed is lost."""
-        self.stop()
-        self._process = start_mortal(self._command, self._log)
+        self._machine.power_off()
+        self._machine.power_on()
 
     def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        self._machine.power_off()
 
     def _execute(self, command: str, check: bool = True, timeout: float = COMMAND_SECONDS) -> str:
         try:

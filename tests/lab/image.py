@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import qemu
-from .support import LabError, find_program, last_lines, progress, run_program, start_mortal
+from .support import LabError, find_program, last_lines, mortal, progress, run_program
 
 RECIPE = Path(__file__).resolve().parent / "recipe"
 DISK_BYTES = 4 << 30
@@ -115,18 +115,16 @@ def _make_disk(draft: Image, flavour: str, packages: str, log: Path) -> None:
 
 def _install_loaders(draft: Image, log: Path) -> None:
     kernel = draft.folder / "vmlinuz"
-    line = "root=/dev/nvme0n1p3 rw rootwait console=ttyS0 quiet panic=-1 no_timer_check mitigations=off"
+    line = "root=/dev/nvme0n1p3 rw rootwait console=ttyS0 quiet panic=-1 no_timer_check norandmaps mitigations=off"
     command = [
         *qemu.machine(draft.disk, log, cpu="qemu64,+rdrand"),
         *("-no-reboot", "-kernel", str(kernel), "-append", f"{line} init=/lab-setup/install-loaders.sh"),
     ]
-    with start_mortal(command, log) as guest:
-        try:
-            guest.wait(INSTALL_SECONDS)
-        except subprocess.TimeoutExpired:
-            raise _failure(f"Installing the loaders within {INSTALL_SECONDS} s", log) from None
-        finally:
-            guest.kill()
+    try:
+        with log.open("ab") as errors:
+            subprocess.run(mortal(command), stderr=errors, timeout=INSTALL_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        raise _failure(f"Installing the loaders within {INSTALL_SECONDS} s", log) from None
     if b"lab: loaders installed" not in log.read_bytes():
         raise _failure("Installing the loaders", log)
     kernel.unlink()

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""QEMU's command line and its monitor."""
+"""QEMU's command line."""
 
-import json
-import socket
 from pathlib import Path
 
 from .support import INSTALL_ADVICE, LabError, find_program
@@ -15,13 +13,14 @@ def option_value(value: str | Path) -> str:
     return str(value).replace(",", ",,")
 
 
-def machine(disk: Path, console: Path, cpu: str, cpus: int = 1) -> list[str]:
+def machine(disk: Path, console: Path, cpu: str) -> list[str]:
     """A machine with one disk, whose format is its suffix. Always emulated, so `cpu` means the same everywhere."""
     return [
         find_program("qemu-system-x86_64"),
         *("-nodefaults", "-no-user-config", "-display", "none"),
         *("-machine", "q35,smm=off,sata=off,smbus=off,usb=off", "-accel", "tcg,tb-size=512"),
-        *("-cpu", cpu, "-smp", str(cpus), "-m", "1024"),
+        # With ERMS the kernel clears and copies pages with byte instructions, which are emulated one byte at a time.
+        *("-cpu", f"{cpu},-erms", "-m", "1024"),
         *("-chardev", f"file,id=console,append=on,path={option_value(console)}", "-serial", "chardev:console"),
         # With cache=unsafe a guest's flush still reaches this machine's page cache, so it outlives QEMU.
         *("-drive", f"if=none,id=disk,cache=unsafe,format={disk.suffix[1:]},file={option_value(disk)}"),
@@ -63,16 +62,3 @@ def private_link(position: int, ports: list[tuple[int, int]]) -> list[str]:
         options += cable(f"cable{number}", hub_port, guest_port)
         options += ["-netdev", f"hubport,id=port{number},hubid=0,netdev=cable{number}"]
     return options
-
-
-def execute(monitor: Path, command: str) -> None:
-    """Send one QMP command and wait for its answer."""
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(30)
-        connection.connect(str(monitor))
-        with connection.makefile() as replies:
-            for step in ("qmp_capabilities", command):
-                connection.sendall(json.dumps({"execute": step}).encode())
-                answer = next(reply for reply in map(json.loads, replies) if reply.keys() & {"return", "error"})
-                if "error" in answer:
-                    raise LabError(f"QEMU refused {step}: {answer['error']['desc']}")

@@ -7,14 +7,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 INSTALL_ADVICE = "Install the Debian packages listed in tests/packages/lab.txt."
 
 _STARTED = time.monotonic()
-# The parent-death signal fires when the starting *thread* ends, so one lasting thread starts every child.
-_STARTER = ThreadPoolExecutor(max_workers=1)
 
 
 class LabError(Exception):
@@ -43,15 +40,6 @@ def run_program(name: str, *arguments: str | Path) -> None:
         raise LabError(f"{name} failed: {result.stderr.strip()}")
 
 
-def start_mortal(command: Sequence[str], log: Path) -> subprocess.Popen[bytes]:
-    """Start a process that the kernel kills when this one ends, however it ends."""
-    with log.open("ab") as output:
-        return _STARTER.submit(
-            lambda: subprocess.Popen(
-                [find_program("setpriv"), "--pdeathsig", "KILL", *command],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        ).result()
+def mortal(command: Sequence[str]) -> list[str]:
+    """The command, made to die with the thread that starts it, however that ends."""
+    return [find_program("setpriv"), "--pdeathsig", "KILL", *command]

@@ -11,9 +11,10 @@ rm -f /etc/resolv.conf /etc/machine-id
 echo lab >/etc/hostname
 
 # The grub-pc package would write this file, but its scripts go looking for disks.
+# With norandmaps QEMU reuses translated code from one process to the next, which halves start-up times.
 sed -e 's/^GRUB_TIMEOUT=.*/GRUB_TIMEOUT=0/' \
     -e 's/^GRUB_CMDLINE_LINUX_DEFAULT=.*/GRUB_CMDLINE_LINUX_DEFAULT="quiet"/' \
-    -e 's/^GRUB_CMDLINE_LINUX=.*/GRUB_CMDLINE_LINUX="console=ttyS0 no_timer_check cryptomgr.notests"/' \
+    -e 's/^GRUB_CMDLINE_LINUX=.*/GRUB_CMDLINE_LINUX="console=ttyS0 no_timer_check cryptomgr.notests norandmaps"/' \
     -e 's/^#GRUB_TERMINAL=.*/GRUB_TERMINAL=console/' \
     /usr/share/grub/default/grub >/etc/default/grub
 
