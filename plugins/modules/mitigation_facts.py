@@ -71,7 +71,7 @@ ansible_facts:
           type: str
           sample: x86
         cpu:
-          description: C(vendor), C(model_name), C(family), C(model), C(stepping), C(logical_cpus), C(cores) and C(flags).
+          description: C(vendor), C(model_name), C(family), C(model), C(stepping), C(logical_cpus), C(cores), C(flags).
           type: dict
         kernel:
           description: C(release), C(cmdline), the C(log) lines on mitigations, and whether C(pti) is on.

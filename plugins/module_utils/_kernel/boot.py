@@ -122,7 +122,8 @@ class Boot:
             return setting.value == "off" or bool(set(setting.modifiers) & set(vectors_of(name)))
         if setting.name == "spectre_v2":
             if name == "retbleed" and self.is_intel:
-                return setting.value.startswith(("off", "retpoline"))
+                on_means_retpolines = self.is_at_least(6, 18) and not self.has_flag("ibrs_enhanced")
+                return setting.value.startswith(("off", "retpoline")) or (setting.value == "on" and on_means_retpolines)
             if name in ("spectre_v2", "indirect_target_selection"):
                 return setting.value in ("off", "retpoline,lfence", "eibrs,lfence")
         if setting.parameter.vulnerability != name or setting.name in ("tsx", "spectre_v2_user"):

@@ -8,6 +8,7 @@ from .boot import Boot
 Remedy = Dict[str, Any]
 
 _LEAKS_ACROSS_THREADS = ("mds", "tsx_async_abort", "mmio_stale_data")
+_HIDES_MICROCODE = ("reg_file_data_sampling", "spec_rstack_overflow", "tsa")
 
 
 def find_remedy(name: str, boot: Boot) -> Optional[Remedy]:
@@ -79,20 +80,22 @@ def _outside_the_command_line(text: str) -> Optional[Remedy]:
 
 def _on_the_command_line(name: str, boot: Boot) -> Optional[Remedy]:
     text = boot.text(name)
-    remove = boot.tokens_weakening(name)
+    only_smt = boot.state(name) == "partial" and text.lower().count("vulnerable") == 1 and "SMT vulnerable" in text
+    remove = [] if only_smt else boot.tokens_weakening(name)
     if "non-AMD" in text or "non-Zen" in text:
         remove += boot.tokens_meaning("retbleed=unret", "retbleed=ibpb")
     shares_cores = name in _LEAKS_ACROSS_THREADS or (name == "l1tf" and "VMX" in text)
     needs_nosmt = "SMT vulnerable" in text or bool(shares_cores and boot.smt_active and not boot.guest)
     if name == "retbleed" and boot.is_amd:
         # STIBP is the cheaper cure, and the kernel uses it unless told not to.
-        without_stibp = boot.tokens_meaning("spectre_v2=off", "spectre_v2_user=off")
-        remove += without_stibp
+        remove += boot.tokens_meaning("spectre_v2=off", "spectre_v2_user=off")
         needs_nosmt = bool(boot.smt_active) and not (remove and boot.has_flag("stibp"))
-    hole_is_only_smt = boot.state(name) == "partial" and text.lower().count("vulnerable") == 1 and "SMT vuln" in text
-    if remove or hole_is_only_smt:
-        return _parameter(["nosmt"] if needs_nosmt or not remove else [], remove)
-    return None
+    if not remove and not only_smt:
+        return None
+    remedy = _parameter(["nosmt"] if needs_nosmt or not remove else [], remove)
+    if name in _HIDES_MICROCODE and boot.is_off(name):
+        remedy["text"] += " It needs microcode too, and only then will the status show whether that is there."
+    return remedy
 
 
 def _for_the_rest(name: str, boot: Boot) -> Remedy:
