@@ -1,0 +1,180 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What enforcement should do to a host, and whether a trial boot showed that it works."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...module_utils._errors import MitigationError, Refusal
+from ...module_utils._kernel.catalogue import Catalogue
+from ...module_utils._kernel.predict import predict
+from .effects import is_weaker
+from .findings import STATES, Finding, Situation
+from .judge import judge, known_lines, mended, refuse_contradictions, verdict
+from .scope import Facts, Policy, Waiver, addresses, exceptions_in_force, matching_rules
+from .selector import reads_boot_state
+from .tokens import Edit, difference, heeded, provides
+
+Change = dict[str, Any]
+# By each token that enforcement added: "for", the demands it serves, and "displaced", the tokens it replaced.
+Managed = dict[str, dict[str, list[str]]]
+
+_MOST_PASSES = 8
+
+
+def wanted_change(
+    policy: Policy,
+    host: str,
+    groups: Sequence[str],
+    facts: Facts,
+    boot: Mapping[str, Any] | None,
+    managed: Managed,
+    catalogue: Catalogue,
+    today: datetime.date | str,
+) -> Change:
+    """The least change to the default line that meets the policy. Store its `managed` once it has succeeded."""
+    lines = known_lines(boot)
+    if "default" not in lines:
+        causes = " ".join(boot["change_refusals"]) if boot else ""
+        raise Refusal(f"The default boot line of {host} is unknown, so it cannot be changed. {causes}".strip())
+    before = lines["default"]
+    rules = matching_rules(policy, host, groups, facts)
+    exceptions = exceptions_in_force(policy, host, groups, today)
+    situation = Situation(facts, lines, rules, catalogue)
+
+    kept = _still_wanted(managed, policy, host, groups, situation)
+    start = _released(before, {token: entry for token, entry in managed.items() if token not in kept}, situation)
+    after, work = _settled(host, start, exceptions, situation)
+    add, remove = difference(before, after)
+
+    template = lines.get("template", before)
+    stored = Situation(facts, {"default": before, "template": template}, rules, catalogue)
+    verdicts = [(finding, *verdict(finding, stored)) for finding in work]
+    dropped = [token for token in remove if token not in heeded(start)]
+    reasons = [f"'{finding.rule}': {reason}" for finding, status, reason in verdicts if status != "compliant"]
+    reasons += [f"The policy no longer asks for {token}, which an earlier enforcement added." for token in dropped]
+    stale_template = any(finding.edit and finding.edit.changes(template, catalogue) for finding in work)
+    return {
+        "before": before,
+        "after": after if add or remove else before,
+        "add": add,
+        "remove": remove,
+        "managed": _ledger(kept, start, after, work, catalogue),
+        "write": bool(add or remove) or stale_template,
+        "reboot": any(finding.problem and finding.needs_reboot for finding in work) or _in_effect(dropped, situation),
+        "reasons": reasons,
+    }
+
+
+def _still_wanted(managed: Managed, policy: Policy, host: str, groups: Sequence[str], situation: Situation) -> Managed:
+    # A rule such as `where: smt.active` stops matching because it was enforced. Undoing it would reboot for ever.
+    rules = situation.rules + [
+        rule
+        for rule in policy["rules"]
+        if rule["where"] and reads_boot_state(rule["where"]) and addresses(rule, host, groups)
+    ]
+    demands = {"smt smt" for rule in rules if rule["smt"]}
+    for rule in rules:
+        demands |= {f"parameter {token}" for token in rule["parameters"]}
+        for name in situation.facts["vulnerabilities"]:
+            requirement = rule["require"].get(name) or rule["require"].get("all")
+            if requirement and requirement["state"] != "any":
+                demands |= {f"state {name}", *([f"mechanism {name}"] if requirement["mechanism"] else [])}
+    return {token: entry for token, entry in managed.items() if demands.intersection(entry["for"])}
+
+
+def _released(line: str, released: Managed, host: Situation) -> str:
+    """The line without these tokens, and with what they displaced, unless that would lower protection."""
+    for token, entry in released.items():
+        if token in heeded(line):
+            welcome = [old for old in entry["displaced"] if not is_weaker(old, host.facts, host.catalogue)]
+            line = Edit(welcome, [token]).apply(line, host.catalogue)
+    return line
+
+
+def _settled(name: str, line: str, exceptions: list[Waiver], host: Situation) -> tuple[str, list[Finding]]:
+    """One demand's edit can leave a token that another objects to, so the result is judged again until it stands."""
+    for _ in range(_MOST_PASSES):
+        situation = Situation(host.facts, {**host.lines, "next_boot": line}, host.rules, host.catalogue)
+        found = judge(situation, exceptions, line)
+        refuse_contradictions(name, found, exceptions, situation)
+        work = [finding for finding in found if finding.edit and not finding.exception]
+        edited = mended(line, work, situation)
+        if not any(difference(line, edited)):
+            break
+        line = edited
+    undone = [finding for finding in work if finding.edit and finding.edit.changes(line, host.catalogue)]
+    if undone:
+        demands = "; ".join(f"rule '{finding.rule}' {finding.demand}" for finding in undone)
+        raise MitigationError(f"No command line meets all the rules of {name}, such as: {demands}. Narrow one of them.")
+    return line, work
+
+
+def _ledger(kept: Managed, before: str, after: str, work: list[Finding], catalogue: Catalogue) -> Managed:
+    add, remove = difference(before, after)
+    ledger = {token: entry for token, entry in kept.items() if token in heeded(after)}
+    for token in add:
+        served = {
+            f"{finding.kind} {finding.subject}"
+            for finding in work
+            if finding.edit and any(provides(token, new, catalogue) for new in finding.edit.add)
+        }
+        if served:
+            replaced = [old for old in remove if catalogue.displaces(token, old)]
+            ledger[token] = {"for": sorted(served), "displaced": replaced}
+    return ledger
+
+
+def _in_effect(dropped: list[str], host: Situation) -> bool:
+    checks = predict([token for token in dropped if token in host.running], host.facts, host.catalogue)
+    return any(check["result"] not in ("not_applicable", "ineffective") for check in checks)
+
+
+def digest(changes: Mapping[str, Change]) -> str:
+    """Names exactly what would be done. Hosts with nothing to do, and the wording of reasons, do not count."""
+    steps = sorted(
+        [host, change["before"], change["after"], bool(change["write"]), bool(change["reboot"])]
+        for host, change in changes.items()
+        if change["write"] or change["reboot"]
+    )
+    # The prefix keeps YAML from ever reading it as a number.
+    return "d" + hashlib.sha256(json.dumps(steps).encode()).hexdigest()[:19]
+
+
+def unmet(
+    policy: Policy,
+    host: str,
+    groups: Sequence[str],
+    facts_before: Facts,
+    facts_trial: Facts,
+    catalogue: Catalogue,
+    today: datetime.date | str,
+) -> list[str]:
+    """What the trial boot should have mended and did not, or made worse."""
+    rules = matching_rules(policy, host, groups, facts_before)
+    exceptions = exceptions_in_force(policy, host, groups, today)
+    before, trial = (judge(Situation(facts, {}, rules, catalogue), exceptions) for facts in (facts_before, facts_trial))
+    earlier = {(finding.rule, finding.kind, finding.subject): finding for finding in before if finding.problem}
+    sentences = []
+    for finding in trial:
+        if not finding.problem or finding.exception:
+            continue
+        old = earlier.get((finding.rule, finding.kind, finding.subject))
+        was, now = (facts["vulnerabilities"].get(finding.subject) for facts in (facts_before, facts_trial))
+        if finding.kind == "state" and old and was and now:
+            # A switched-off mitigation can hide that the microcode is missing too. Switching it on is still right.
+            did_all_it_could = finding.edit is None and was["text"] != now["text"]
+            fails = _rank(now) > _rank(was) or (old.edit is not None and not did_all_it_could)
+        else:
+            fails = old is None or old.edit is not None
+        if fails:
+            sentences.append(f"The rule '{finding.rule}' {finding.demand}. In the trial boot: {finding.problem}")
+    return sentences
+
+
+def _rank(entry: Mapping[str, Any]) -> int:
+    return STATES.index(entry["state"]) if entry["state"] in STATES else len(STATES)

@@ -1,0 +1,231 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The clauses of rules and exceptions, each read into its one plain form."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+from ...module_utils import _cmdline as cmdline
+from ...module_utils._errors import MitigationError, did_you_mean
+from ...module_utils._kernel.catalogue import Catalogue
+from . import values
+from .scope import Rule
+from .selector import check_selector
+from .values import place
+
+REQUIRABLE = ("mitigated", "partial", "not_affected", "any")
+
+# These boot a host into something that is not its system, and a policy would make that permanent.
+_STRANDING = re.compile(
+    r"(root|init|rdinit|initrd|BOOT_IMAGE|rd\.break|break)(=.*)?|single|emergency|rescue|[sS016]"
+    r"|(rd\.)?systemd\.unit=(rescue|emergency|poweroff|halt|reboot)\.target"
+)
+
+
+def selector(value: Any, catalogue: Catalogue) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, str) or not value.strip():
+        raise MitigationError(
+            f"Expected a JMESPath expression such as \"cpu.vendor == 'GenuineIntel'\", but found {values.shown(value)}."
+        )
+    check_selector(value.strip(), catalogue)
+    return str(value).strip()
+
+
+def _tokens(value: Any, catalogue: Catalogue) -> list[str]:
+    """A comma belongs to a value, unless a space or another name=value follows it."""
+    tokens = []
+    for token in catalogue.tokens(value):
+        name, equals, rest = token.partition("=")
+        *flags, name = name.split(",")
+        commas = r",(?=[\w.-]+=)|,$" if catalogue.is_mitigation(name) else ",$"
+        tokens += flags + re.split(commas, name + equals + rest)
+    return [token for token in tokens if token]
+
+
+def _unambiguous(tokens: list[str], value: Any, catalogue: Catalogue) -> list[str]:
+    """In [mitigations=auto,nosmt] YAML sees two items, which mean something else."""
+    for first, second in pairwise(tokens):
+        joined = f"{first},{second}"
+        if not catalogue.setting(joined) or (second == "nosmt" and not first.endswith(("=auto", "=full", "=flush"))):
+            continue
+        if second == "nosmt" and first not in values.listed(value):
+            # Typed with a space, so it is clear, and in this order it stays clear as a list.
+            return sorted(tokens, key=lambda token: token != "nosmt")
+        raise MitigationError(
+            f"'{first}' followed by '{second}' may be '{joined}', which YAML splits at the comma inside [ ]. "
+            "If so, put it in quotes." + (" If you mean both, put nosmt first." if second == "nosmt" else "")
+        )
+    return tokens
+
+
+def parameters(value: Any, catalogue: Catalogue) -> list[str]:
+    tokens = _unambiguous(_tokens(value, catalogue), value, catalogue)
+    for token in tokens:
+        if _STRANDING.fullmatch(token):
+            raise MitigationError(f"'{token}' decides what a host boots into, and could strand it. Leave it out.")
+    tokens = catalogue.validate(tokens)
+    if repeated := [token for token in tokens if tokens.count(token) > 1]:
+        raise MitigationError(f"'{repeated[0]}' is given twice, but a policy sets each parameter once. Keep one.")
+    return tokens
+
+
+def patterns(value: Any, catalogue: Catalogue) -> list[str]:
+    tokens = _unambiguous(_tokens(value, catalogue), value, catalogue)
+    for token in tokens:
+        _check_pattern(token, catalogue)
+        if cmdline.name_of(token) in ("root", "BOOT_IMAGE", "initrd", "ro", "rw", "rootflags") and "=" not in token:
+            raise MitigationError(f"A host may not boot without '{token}'. Leave it out.")
+    return list(dict.fromkeys(tokens))
+
+
+def _check_pattern(token: str, catalogue: Catalogue) -> None:
+    """Besides whole tokens, a bare name and a modifier such as mitigations=no_user_kernel can be named."""
+    name, _, value = token.partition("=")
+    parameter = catalogue.parameters.get(cmdline.name_of(name))
+    if parameter and (token == name or set(value.split(",")) <= set(parameter.modifiers)):
+        return
+    if problem := catalogue.problem(token):
+        raise MitigationError(problem)
+    if not catalogue.is_mitigation(token) and "=" not in token:
+        _refuse_other_meaning(token, catalogue)
+
+
+def _refuse_other_meaning(word: str, catalogue: Catalogue) -> None:
+    if word in catalogue.parameters["mitigations"].modifiers:
+        raise MitigationError(f"'{word}' is a value, not a kernel parameter. Did you mean 'mitigations={word}'?")
+    try:
+        name = catalogue.find_vulnerabilities(word)[0]
+    except MitigationError:
+        return
+    raise MitigationError(
+        f"'{word}' names a flaw, not a kernel parameter. Did you mean 'require: {{{name}: mitigated}}'?"
+    )
+
+
+def requirements(value: Any, catalogue: Catalogue) -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for item in values.listed(value):
+        pairs = item.items() if isinstance(item, Mapping) else [(word, "mitigated") for word in values.names(item, ",")]
+        for key, wanted in pairs:
+            word = values.text(key)
+            if word.lower() in ("smt", "microcode"):
+                raise MitigationError(f"'{word}' is a key of the rule itself. Move it beside 'require'.")
+            if word.lower() in REQUIRABLE:
+                raise MitigationError(f"'{word}' is a state, not a vulnerability. Did you mean 'all: {word}'?")
+            names = ["all"] if word.lower() == "all" else _vulnerabilities(word, catalogue)
+            with place(word):
+                requirement = _requirement(wanted)
+                if requirement["mechanism"] and names == ["all"]:
+                    raise MitigationError("A mechanism belongs to one vulnerability. Name it in place of 'all'.")
+            for name in names:
+                if found.setdefault(name, requirement) != requirement:
+                    raise MitigationError(f"'{word}' is {name}, which this rule already requires otherwise. Keep one.")
+    return found
+
+
+def _vulnerabilities(words: str, catalogue: Catalogue) -> list[str]:
+    """One name, which may have spaces in it, or several with spaces between."""
+    try:
+        return catalogue.find_vulnerabilities(words)
+    except MitigationError:
+        if " " not in words:
+            raise
+    return [name for word in words.split() for name in catalogue.find_vulnerabilities(word)]
+
+
+def _requirement(value: Any) -> dict[str, Any]:
+    entry = values.mapping(value, ("state", "mechanism"), {}) if isinstance(value, Mapping) else {"state": value}
+    states = [_state(item) for item in values.listed(entry.get("state", "mitigated")) or [None]]
+    state = max(states, key=("not_affected", "mitigated", "partial", "any").index)
+    mechanism = [values.text(item) for item in values.listed(entry.get("mechanism"))]
+    if mechanism and (state == "any" or not all(re.search(r"\w", item) for item in mechanism)):
+        raise MitigationError("A mechanism needs words of the status line, and a state other than 'any'.")
+    return {"state": state, "mechanism": mechanism}
+
+
+def _state(value: Any) -> str:
+    word = re.sub(r"[ -]", "_", str(value).strip().lower())
+    if word in REQUIRABLE:
+        return word
+    if word in ("vulnerable", "unknown", "unreported", "off", "false", "no"):
+        hint = " To demand nothing write 'any'; to accept a risk, add an exception."
+    else:
+        hint = (
+            did_you_mean(word, REQUIRABLE) or " For a way of mitigating, write {mechanism: words of the status line}."
+        )
+    raise MitigationError(
+        f"{values.shown(value)} is not a state to require.{hint} The states are {', '.join(REQUIRABLE)}."
+    )
+
+
+def smt(value: Any) -> str | None:
+    if value is None:
+        return None
+    if str(value).strip().lower() not in ("off", "false", "no", "disabled"):
+        raise MitigationError("It can only be 'off'. To keep SMT on, write 'forbid: nosmt'.")
+    return "off"
+
+
+def microcode(value: Any) -> str | dict[str, str] | None:
+    if not isinstance(value, Mapping):
+        return None if value is None else values.revision(value)
+    minimums: dict[str, str] = {}
+    for key, revision in value.items():
+        cpu = str(key).strip().lower()
+        if not re.fullmatch(r"[0-9a-f]{2}(-[0-9a-f]{2}){2}", cpu):
+            raise MitigationError(
+                f"{values.shown(key)} is not a CPU. Write family-model-stepping as two hexadecimal digits each: "
+                "family 6, model 85, stepping 4 is 06-55-04."
+            )
+        with place(cpu):
+            if minimums.setdefault(cpu, values.revision(revision)) != values.revision(revision):
+                raise MitigationError("This CPU is given twice. Keep one.")
+    return minimums or None
+
+
+def allowances(value: Any, rules: Mapping[str, Rule], catalogue: Catalogue) -> list[str]:
+    """Status file names, kernel parameters, `smt` and `microcode`."""
+    allowed = []
+    for item in values.listed(value):
+        if isinstance(item, Mapping) or "=" in values.text(item):
+            words = _tokens(item, catalogue)
+        else:
+            words = values.names(item, ",")
+        allowed += [meant for word in words for meant in _allowance(word, rules, catalogue)]
+    return list(dict.fromkeys(_unambiguous(allowed, value, catalogue)))
+
+
+def _allowance(word: str, rules: Mapping[str, Rule], catalogue: Catalogue) -> list[str]:
+    if word.lower() in ("smt", "microcode"):
+        return [word.lower()]
+    if "=" in word:
+        _check_pattern(word, catalogue)
+        return [word]
+    try:
+        return _vulnerabilities(word, catalogue)
+    except MitigationError as error:
+        named = (cmdline.name_of(token) for rule in rules.values() for token in rule["forbid"] + rule["parameters"])
+        if catalogue.is_mitigation(word) or cmdline.name_of(word) in named:
+            return [word]
+        if word in rules or word.lower() == "all":
+            raise MitigationError(
+                f"To waive a whole rule, name it under 'rules' instead of allowing '{word}'."
+            ) from error
+        if " " not in word:
+            raise
+    return [meant for part in word.split() for meant in _allowance(part, rules, catalogue)]
+
+
+def rule_names(value: Any, rules: Mapping[str, Rule]) -> list[str]:
+    names = []
+    for item in map(values.text, values.listed(value)):
+        names += [item] if item in rules else values.names(item, ",")
+    for name in names:
+        if name not in rules:
+            raise MitigationError(f"No rule is called '{name}'.{did_you_mean(name, rules) or ' Check its name.'}")
+    return names

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Which rules and exceptions apply to a host."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterable
+from typing import Any
+
+from .selector import selects
+from .values import place
+
+Policy = Rule = Waiver = Facts = dict[str, Any]
+
+WARNING_DAYS = 30
+
+
+def addresses(entry: Rule | Waiver, host: str, groups: Iterable[str]) -> bool:
+    """Whether a rule or an exception names the host or one of its groups, or names none at all."""
+    if not entry["hosts"] and not entry["groups"]:
+        return True
+    return host in entry["hosts"] or not {"all", *groups}.isdisjoint(entry["groups"])
+
+
+def matching_rules(policy: Policy, host: str, groups: Iterable[str], facts: Facts) -> list[Rule]:
+    rules = []
+    for rule in policy["rules"]:
+        with place(f"The policy's rule '{rule['name']}', on {host}"):
+            if addresses(rule, host, groups) and (not rule["where"] or selects(rule["where"], facts)):
+                rules.append(rule)
+    return rules
+
+
+def exceptions_in_force(
+    policy: Policy, host: str, groups: Iterable[str], today: datetime.date | str, for_trial: bool = False
+) -> list[Waiver]:
+    return [
+        exception
+        for exception in policy["exceptions"]
+        if addresses(exception, host, groups)
+        and _days_left(exception, today) >= 0
+        and (for_trial or not exception["trials_only"])
+    ]
+
+
+def expiry_warnings(policy: Policy, host: str, groups: Iterable[str], today: datetime.date | str) -> list[str]:
+    warnings = []
+    for exception in policy["exceptions"]:
+        days = _days_left(exception, today)
+        if days <= WARNING_DAYS and addresses(exception, host, groups):
+            what = ", ".join(exception["allow"] + exception["rules"])
+            when = "expired on {} and no longer applies" if days < 0 else "expires on {}"
+            warnings.append(
+                f"The exception for {what}, approved by {exception['approved_by']}, "
+                f"{when.format(exception['expires'])}. Renew or remove it."
+            )
+    return warnings
+
+
+def _days_left(exception: Waiver, today: datetime.date | str) -> int:
+    return (datetime.date.fromisoformat(exception["expires"]) - datetime.date.fromisoformat(str(today)[:10])).days

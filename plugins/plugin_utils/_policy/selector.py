@@ -1,0 +1,204 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A rule's `where`: JMESPath, checked against the facts' shape so that a typo cannot quietly match nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...module_utils._errors import MitigationError, did_you_mean
+from ...module_utils._kernel.catalogue import Catalogue
+from ...module_utils._kernel.vulnerabilities import ARCHITECTURES
+
+try:
+    import jmespath
+    from jmespath.exceptions import JMESPathError
+    from jmespath.functions import Functions
+except ImportError:
+    HAS_JMESPATH = False
+else:
+    HAS_JMESPATH = True
+
+Node = Mapping[str, Any]
+# A dict of shapes, a list of one shape, a type, a tuple of the only words possible, or None for "cannot tell".
+Shape = Any
+
+_LONGEST = 2000
+_VULNERABILITY = {
+    "state": ("not_affected", "mitigated", "partial", "vulnerable", "unknown", "unreported"),
+    "text": str,
+    "title": str,
+    "cves": [str],
+    "hole": str,
+    "fields": dict.fromkeys(("mode", "ibpb", "ibrs_fw", "stibp", "rsb_filling", "pbrsb_eibrs", "bhi"), str),
+    "remedy": {
+        "kind": ("microcode", "kernel", "parameter", "hypervisor", "none"),
+        "text": str,
+        "add": [str],
+        "remove": [str],
+    },
+}
+_KINDS = {str: "text", int: "a number", bool: "true or false"}
+_VENDORS = {
+    "intel": "GenuineIntel",
+    "genuineintel": "GenuineIntel",
+    "amd": "AuthenticAMD",
+    "authenticamd": "AuthenticAMD",
+}
+_HOW_TO_WRITE = "Write text as 'text', numbers and booleans in backticks (`6`, `true`), and use == && || !"
+_SET_BY_THE_LINE = {"smt", "cmdline", "pti", "log", "vulnerabilities", "logical_cpus", "flags"}
+
+
+def facts_shape(catalogue: Catalogue) -> dict[str, Shape]:
+    return {
+        "architecture": ARCHITECTURES,
+        "cpu": {"vendor": str, "model_name": str, "flags": [str]}
+        | dict.fromkeys(("family", "model", "stepping", "logical_cpus", "cores"), int),
+        "kernel": {"release": str, "cmdline": str, "log": [str], "pti": bool},
+        "smt": {"control": str, "active": bool},
+        "virtual": {"guest": bool, "container": bool, "emulated": bool, "hypervisor": str},
+        "microcode": {"status": ("current", "outdated", "mixed", "unknown"), "revisions": None, "loaded_early": bool}
+        | dict.fromkeys(("running", "firmware", "on_disk", "reason"), str),
+        "vulnerabilities": dict.fromkeys(catalogue.vulnerabilities, _VULNERABILITY),
+    }
+
+
+def check_selector(expression: str, catalogue: Catalogue) -> None:
+    if len(expression) > _LONGEST:
+        raise MitigationError(f"The selector is longer than the limit of {_LONGEST} characters. Use inventory groups.")
+    try:
+        tree = _compiled(expression).parsed
+        _condition(tree, facts_shape(catalogue))
+    except RecursionError as error:
+        raise MitigationError("The selector is nested too deeply. Use inventory groups.") from error
+
+
+def selects(expression: str, facts: Mapping[str, Any]) -> bool:
+    compiled = _compiled(expression)
+    try:
+        result = compiled.search(facts)
+    except (JMESPathError, TypeError) as error:
+        raise MitigationError(
+            f"The selector failed: {error}. Where a fact can be null, write (fact || '') in its place."
+        ) from error
+    # In JMESPath 0 is true.
+    return bool(result) or (result is not False and result == 0)
+
+
+def reads_boot_state(expression: str) -> bool:
+    """Whether kernel parameters can change what it selects."""
+    return not _SET_BY_THE_LINE.isdisjoint(_fields(_compiled(expression).parsed))
+
+
+def _fields(node: Node) -> Iterator[str]:
+    if node["type"] == "field":
+        yield node["value"]
+    for child in node["children"]:
+        if isinstance(child, Mapping):
+            yield from _fields(child)
+
+
+def _compiled(expression: str) -> Any:
+    if not HAS_JMESPATH:
+        raise MitigationError("A selector needs jmespath on the controller. Run: pip install jmespath")
+    try:
+        return jmespath.compile(expression)
+    except JMESPathError as error:
+        position = getattr(error, "lex_position", getattr(error, "lexer_position", 0))
+        raise MitigationError(
+            f"{expression!r} is not valid JMESPath, at character {position + 1}. {_HOW_TO_WRITE}"
+        ) from error
+
+
+def _condition(node: Node, shape: Shape) -> None:
+    if node["type"] == "literal" and isinstance(node["value"], str):
+        raise MitigationError(f"The text '{node['value']}' alone is always true. Compare a fact with it, using ==.")
+    if node["type"] in ("and_expression", "or_expression", "not_expression"):
+        for child in node["children"]:
+            _condition(child, shape)
+    else:
+        _shape_of(node, shape)
+
+
+def _shape_of(node: Node, shape: Shape) -> Shape:
+    kind, children = node["type"], node["children"]
+    if kind == "field":
+        return _field(node["value"], shape)
+    if kind in ("identity", "current", "slice"):
+        return shape
+    if kind == "index":
+        return _element(shape)
+    if kind in ("subexpression", "index_expression", "pipe"):
+        for child in children:
+            shape = _shape_of(child, shape)
+        return shape
+    if kind in ("projection", "filter_projection", "value_projection"):
+        element = _element(_shape_of(children[0], shape))
+        for condition in children[2:]:
+            _condition(condition, element)
+        return [_shape_of(children[1], element)]
+    if kind == "function_expression":
+        return _function(node, shape)
+    shapes = [_shape_of(child, shape) for child in children]
+    if kind == "flatten":
+        inner = _element(shapes[0])
+        return inner if isinstance(inner, list) else [inner]
+    if kind == "comparator":
+        _comparison(node, shapes)
+    return bool if kind in ("comparator", "not_expression") else None
+
+
+def _element(shape: Shape) -> Shape:
+    inner = list(shape.values()) if isinstance(shape, dict) else shape if isinstance(shape, list) else [None]
+    return inner[0] if all(other == inner[0] for other in inner) else None
+
+
+def _field(name: str, shape: Shape) -> Shape:
+    if shape is None or (isinstance(shape, dict) and name in shape):
+        return shape and shape[name]
+    if not isinstance(shape, dict):
+        raise MitigationError(f"There is no fact '{name}': what stands before it has no named parts.")
+    inside = [f"{key}.{name}" for key, inner in shape.items() if isinstance(inner, dict) and name in inner]
+    if name in ("ansible_facts", "mitigations"):
+        hint = " Leave that out: a selector starts inside ansible_facts.mitigations."
+    else:
+        hint = f" Did you mean '{inside[0]}'?" if inside else did_you_mean(name, shape) or f" {_HOW_TO_WRITE}."
+    raise MitigationError(f"There is no fact '{name}'.{hint} The facts here are {', '.join(shape)}.")
+
+
+def _function(node: Node, shape: Shape) -> Shape:
+    name, arguments, table = node["value"], node["children"], Functions.FUNCTION_TABLE
+    if name not in table:
+        raise MitigationError(f"JMESPath has no function '{name}'.{did_you_mean(name, table)}")
+    signature = table[name]["signature"]
+    if len(arguments) != len(signature) and not (signature[-1].get("variadic") and len(arguments) > len(signature)):
+        raise MitigationError(f"The function '{name}' takes {len(signature)} argument(s), not {len(arguments)}.")
+    shapes = [_shape_of(argument, shape) for argument in arguments if argument["type"] != "expref"]
+    for argument in arguments:
+        if argument["type"] == "expref":
+            _shape_of(argument["children"][0], _element(shapes[0]) if shapes else None)
+    return {"length": int, "contains": bool, "starts_with": bool, "ends_with": bool}.get(name)
+
+
+def _comparison(node: Node, shapes: list[Shape]) -> None:
+    ordering = node["value"] not in ("eq", "ne")
+    for side, other, shape in zip(node["children"], reversed(node["children"]), reversed(shapes), strict=True):
+        value = side.get("value")
+        if side["type"] != "literal" or value is None or shape is None:
+            continue
+        expected = str if isinstance(shape, tuple) else shape
+        if expected not in (str, int, bool):
+            raise MitigationError(f"{value!r} is compared with a list or a mapping. Name one part, or use contains().")
+        if (int if isinstance(value, float) else type(value)) is not expected:
+            raise MitigationError(f"{value!r} is compared with a fact that is {_KINDS[expected]}. {_HOW_TO_WRITE}.")
+        if ordering and expected is str:
+            raise MitigationError(
+                "< and > would compare text letter by letter, putting 6.10 before 6.2. Use starts_with()."
+            )
+        if isinstance(shape, tuple) and value not in shape:
+            raise MitigationError(
+                f"That fact is never '{value}'.{did_you_mean(value, shape)} It is one of {', '.join(shape)}."
+            )
+        vendor = _VENDORS.get(str(value).lower(), value)
+        if "vendor" in _fields(other) and vendor != value:
+            raise MitigationError(f"cpu.vendor is never '{value}'. Did you mean '{vendor}'?")

@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whether the policy lets a host run an experiment's profile."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+
+from ...module_utils._kernel.catalogue import Catalogue
+from .findings import Finding, Situation
+from .judge import judge
+from .scope import Facts, Policy, exceptions_in_force, matching_rules
+from .tokens import provides
+
+
+def profile_objections(
+    policy: Policy,
+    host: str,
+    groups: Sequence[str],
+    facts: Facts,
+    parameters: Sequence[str],
+    catalogue: Catalogue,
+    today: datetime.date | str,
+    for_trial: bool,
+    observed: bool,
+) -> list[str]:
+    """Why the policy forbids the profile; `observed` says that the facts are of the profile's own boot.
+
+    A trial answers only for what its parameters do. To be run permanently, the whole line must do.
+    Neither answers for what no line could mend, such as old microcode.
+    """
+    running = facts["kernel"]["cmdline"] or ""
+    line = running if observed else catalogue.apply(running, parameters)
+    situation = Situation(facts, {"default": line}, matching_rules(policy, host, groups, facts), catalogue)
+    objections = []
+    for finding in judge(situation, exceptions_in_force(policy, host, groups, today, for_trial)):
+        blamed = [new for new in parameters if any(provides(old, new, catalogue) for old in finding.culprits)]
+        if observed:
+            breaks = bool(finding.problem) and bool(
+                blamed or _may_follow_from(finding, parameters, for_trial, situation)
+            )
+        else:
+            edit = finding.edit
+            unmet = edit is not None and edit.changes(line, catalogue)
+            breaks = bool(blamed) or (unmet and not (for_trial and finding.problem))
+        if breaks and not finding.exception:
+            cause = finding.problem if observed else f"{' '.join(blamed) or 'This profile'} would break that."
+            remedy = "an exception, which can be trials_only" if for_trial else "an exception that is not trials_only"
+            objections.append(f"The rule '{finding.rule}' {finding.demand}. {cause} The profile needs {remedy}.")
+    return objections
+
+
+def _may_follow_from(finding: Finding, parameters: Sequence[str], for_trial: bool, host: Situation) -> bool:
+    """For a breach that was observed, where no parameter is known to cause it."""
+    if for_trial:
+        return False
+    if finding.edit:
+        return finding.needs_reboot
+    if finding.kind == "microcode":
+        return "dis_ucode_ldr" in parameters
+    if finding.kind == "state":
+        entry = host.facts["vulnerabilities"].get(finding.subject)
+        if not entry or entry["state"] in ("unknown", "unreported"):
+            return False
+        if (entry["remedy"] or {}).get("kind") in ("microcode", "kernel", "hypervisor"):
+            return "dis_ucode_ldr" in parameters
+    return any(map(host.catalogue.is_mitigation, parameters))
