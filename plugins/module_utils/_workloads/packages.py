@@ -45,7 +45,7 @@ def ways_to_get(program: Program, manager: Optional[str]) -> List[List[str]]:
 
 def install(host: Host, manager: str, programs: Sequence[Program], failures: List[str]) -> List[str]:
     """Install what can be, and return the packages that are new. What went wrong is added to failures."""
-    before = _installed(host, manager)
+    before, clusters = _installed(host, manager), _postgres_clusters(host)
     try:
         if manager == "apt":
             # One unreachable repository should not stop an install from the others.
@@ -58,6 +58,9 @@ def install(host: Host, manager: str, programs: Sequence[Program], failures: Lis
                 failures.append(str(error))
     finally:
         added = sorted(_installed(host, manager) - before)
+        # Debian makes a cluster along with the server, and a postgresql.service that was already there would start it.
+        for start_file in _postgres_clusters(host) - clusters:
+            host.write(start_file, re.sub("(?m)^auto$", "manual", host.read(start_file) or "auto"))
         _switch_off_services(host, manager, added)
     return added
 
@@ -94,6 +97,11 @@ def _installed(host: Host, manager: str) -> Set[str]:
         absent = ("not-installed", "config-files")
         return {row.split()[1] for row in rows.splitlines() if row.split()[0] not in absent}
     return set(host.run(["rpm", "--query", "--all", "--queryformat", "%{NAME}\n"]).stdout.split())
+
+
+def _postgres_clusters(host: Host) -> Set[str]:
+    versions = [f"/etc/postgresql/{version}" for version in host.list_dir("/etc/postgresql")]
+    return {f"{version}/{name}/start.conf" for version in versions for name in host.list_dir(version)}
 
 
 @contextlib.contextmanager

@@ -16,6 +16,8 @@ DEFAULT_WORKLOADS = ("syscall", "context_switch", "page_fault", "process_creatio
 WORKLOADS = (
     *DEFAULT_WORKLOADS,
     *("pipe", "signal", "command"),
+    *("redis", "nginx", "postgres", "sockperf", "fio", "postmark", "bonnie", "stress_ng", "perf"),
+    *("sysbench", "openssl", "compile", "java", "gather", "coremark", "aim9", "phoronix"),
 )
 
 BEFORE_LIMIT_SECONDS = 1800.0
@@ -37,7 +39,7 @@ def create(name: str, options: Optional[Dict[str, Any]], seconds: float) -> Work
 def expected_seconds(name: str, options: Optional[Dict[str, Any]], runs: int, seconds: float) -> float:
     """What one module call usually takes, with its set-up and warm-up."""
     workload = create(name, options, seconds)
-    return float(workload.setup_seconds + (runs + 1) * (workload.timed_seconds() + workload.fixed_seconds()))
+    return float(workload.setup_seconds() + (runs + 1) * (workload.timed_seconds() + workload.fixed_seconds()))
 
 
 def limit_seconds(

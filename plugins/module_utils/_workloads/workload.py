@@ -2,9 +2,11 @@
 """The interface of a workload. Each file in _suite has one subclass, which it names WORKLOAD."""
 
 import glob
+import hashlib
+import math
 import os
 import re
-from typing import Any, ClassVar, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, ClassVar, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from .._errors import MitigationError
 from .._host import Host
@@ -59,12 +61,13 @@ class Workload:
     category: ClassVar[str]  # micro, application or control
     accepts: ClassVar[Mapping[str, Option]] = {}
     runs_from_scratch: ClassVar[bool] = False  # Needs a scratch folder that is not mounted noexec.
-    setup_seconds: ClassVar[float] = 0  # What prepare() usually takes.
 
     def __init__(self, options: Dict[str, Any], seconds: float) -> None:
         known = dict(COMMON_OPTIONS, **self.accepts)
         self.options = {name: options.get(name, option.default) for name, option in known.items()}
+        self.given = set(options)
         self.seconds = seconds
+        self.whole_seconds = math.ceil(seconds)  # For tools that take no fraction.
 
     # These need no host, and also run on the controller.
 
@@ -79,11 +82,15 @@ class Workload:
         """What the part of a run that does a fixed amount of work usually takes."""
         return 0
 
+    def setup_seconds(self) -> float:
+        """What prepare() usually takes."""
+        return 0
+
     def run_limit(self) -> float:
         return float(self.options["timeout"] or 30 + 3 * self.timed_seconds() + _SLOWEST_HOST * self.fixed_seconds())
 
     def setup_limit(self) -> float:
-        return 60 + _SLOWEST_HOST * self.setup_seconds
+        return 60 + _SLOWEST_HOST * self.setup_seconds()
 
     # These look at the host and change nothing.
 
@@ -125,6 +132,24 @@ def number_after(label: str, output: str) -> float:
     return float(found[-1])
 
 
+def count_lasting(seconds: float, rate_of: Callable[[int], float], least: int) -> int:
+    """For a tool that takes a count and reports a rate: the count that lasts about this long on this host."""
+    count = least
+    while True:
+        rate = rate_of(count)
+        # A count too small for the tool's clock gives an infinite rate, and is raised like any other.
+        if not rate > 0:
+            raise MitigationError("The tool reported a rate of 0.")
+        if count / rate >= min(0.1, seconds / 4):
+            return max(least, int(rate * seconds))
+        count *= 4
+
+
 def require_duration(took: float, asked: float) -> None:
     if took < asked / 2:
         raise MitigationError(f"The tool stopped after {took:g} of {asked:g} seconds.")
+
+
+def fingerprint(path: str) -> str:
+    """Stands for the version of a program that the user built."""
+    return "sha256 " + hashlib.sha256(Host().read_bytes(path) or b"").hexdigest()[:12]

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""bonnie++ on cached files. Its per-character phases make one system call for every byte."""
+
+import math
+from typing import List
+
+from ..._errors import MitigationError
+from ..bench import Bench
+from ..options import Option, option_table, whole
+from ..workload import Figures, Metric, Program, Workload, packaged
+
+BONNIE = packaged("bonnie++")
+_COLUMNS = {
+    7: Metric("character_write", "KiB/s"),
+    13: Metric("character_read", "KiB/s"),
+    9: Metric("block_write", "KiB/s"),
+    11: Metric("rewrite", "KiB/s"),
+    15: Metric("block_read", "KiB/s"),
+    17: Metric("seeks", "seeks/s"),
+    24: Metric("create", "files/s"),
+    28: Metric("delete", "files/s"),
+}
+# By the version of the format, which is the first field: 1.98 has two more fields ahead of the figures.
+_SHIFT = {"1.96": 0, "1.97": 0, "1.98": 2}
+
+
+class Bonnie(Workload):
+    tool = "bonnie++"
+    category = "micro"
+    accepts = option_table(size_mb=Option(whole(8, 2**20)), files=Option(whole(0, 2**20)))
+
+    def timed_seconds(self) -> float:
+        return 0
+
+    def fixed_seconds(self) -> float:
+        return 4 + self._megabytes() / 300 + self._thousand_files() / 10
+
+    def programs(self) -> List[Program]:
+        return [BONNIE]
+
+    def scratch_megabytes(self) -> int:
+        return self._megabytes() + self._thousand_files()
+
+    def version(self, bench: Bench) -> str:
+        return bench.version([BONNIE.path(), "-V"])
+
+    def run(self, bench: Bench) -> Figures:
+        # It insists on twice the memory, to defeat the cache. Understating the memory keeps the disk out of it.
+        sizes = ["-s", str(self._megabytes()), "-r", str(self._megabytes() // 2), "-n", str(self._thousand_files())]
+        return parse(bench.run([BONNIE.path(), "-q", "-d", ".", "-m", "host", "-z", "1", *sizes]).stdout)
+
+    def _megabytes(self) -> int:
+        return int(self.options["size_mb"] or min(1024, max(8, 200 * self.seconds)))
+
+    def _thousand_files(self) -> int:
+        files = self.options["files"]
+        return math.ceil(min(64, 4 * self.seconds) if files is None else files / 1024)
+
+
+def parse(output: str) -> Figures:
+    rows = [line.split(",") for line in output.splitlines()]
+    row = next((row for row in rows if row[0] in _SHIFT and len(row) == 48 + _SHIFT[row[0]]), None)
+    if row is None:
+        raise MitigationError("bonnie++ printed no result in a known format.")
+    # A phase that took under half a second shows +++++, and has no figure.
+    fields = {metric: row[column + _SHIFT[row[0]]] for column, metric in _COLUMNS.items()}
+    if not fields[_COLUMNS[7]].replace(".", "", 1).isdigit():
+        raise MitigationError("bonnie++ could not time its per-character writes.")
+    return [(metric, float(field)) for metric, field in fields.items() if field.replace(".", "", 1).isdigit()]
+
+
+WORKLOAD = Bonnie

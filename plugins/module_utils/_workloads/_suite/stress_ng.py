@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""stress-ng's kernel stressors, one at a time."""
+
+import re
+from typing import List
+
+from ..._errors import MitigationError
+from ..bench import Bench
+from ..options import THREADS, Option, list_of, one_of, option_table
+from ..workload import Figures, Metric, Program, Workload, number_after, packaged, require_duration
+
+STRESS_NG = packaged("stress-ng")
+# A chosen few: many of the others fill memory or disks, or change the host.
+_USUAL = ["switch", "pipe", "futex", "fork", "signal", "fpu"]
+
+
+class StressNg(Workload):
+    tool = "stress-ng"
+    category = "micro"
+    accepts = option_table(stressors=Option(list_of(one_of(*_USUAL, "fault", "get")), _USUAL), threads=THREADS)
+
+    def timed_seconds(self) -> float:
+        return self.whole_seconds * len(self.options["stressors"])
+
+    def fixed_seconds(self) -> float:
+        return 0.1 * len(self.options["stressors"])
+
+    def programs(self) -> List[Program]:
+        return [STRESS_NG]
+
+    def run(self, bench: Bench) -> Figures:
+        figures = []
+        threads = str(self.options["threads"])
+        for name in self.options["stressors"]:
+            # The fp stressor is too new for some supported distributions.
+            stressor = ["--cpu", threads, "--cpu-method", "double"] if name == "fpu" else [f"--{name}", threads]
+            report = ["--metrics", "--yaml", "result.yaml", "--temp-path", "."]
+            bench.run([STRESS_NG.path(), *stressor, "--timeout", f"{self.whole_seconds}s", *report])
+            figures += parse(bench.take("result.yaml"), name, self.whole_seconds)
+        return figures
+
+
+def parse(report: str, name: str, seconds: float) -> Figures:
+    """It exits with 0 when it skips a stressor."""
+    if not re.search(r"bogo-ops: [1-9]", report):
+        raise MitigationError(f"stress-ng did no work with the stressor {name}, which this host may not support.")
+    require_duration(number_after("wall-clock-time:", report), seconds)
+    rate = re.search(r"bogo-ops-per-second-real-time: ([0-9.]+(?:e[-+]?[0-9]+)?)", report)
+    return [(Metric(name, "bogo-ops/s"), float(rate.group(1)) if rate else 0)]
+
+
+WORKLOAD = StressNg
