@@ -10,7 +10,33 @@ from .workload import COMMON_OPTIONS, Workload
 
 if TYPE_CHECKING:
     # Ansible sends a host only the files that an import statement names.
-    from ._suite import command, compute, context_switch, page_fault, pipe, process_creation, signal, syscall  # noqa: F401
+    from ._suite import (  # noqa: F401
+        aim9,
+        bonnie,
+        command,
+        compile,
+        compute,
+        context_switch,
+        coremark,
+        fio,
+        gather,
+        java,
+        nginx,
+        openssl,
+        page_fault,
+        perf,
+        phoronix,
+        pipe,
+        postgres,
+        postmark,
+        process_creation,
+        redis,
+        signal,
+        sockperf,
+        stress_ng,
+        sysbench,
+        syscall,
+    )
 
 DEFAULT_WORKLOADS = ("syscall", "context_switch", "page_fault", "process_creation", "compute")
 WORKLOADS = (
