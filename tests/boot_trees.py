@@ -15,7 +15,7 @@ MACHINE_ID = "3f1c9a7e5b2d4c6e8a0b1c2d3e4f5a6b"
 ROOT_UUID = "0b8f6c1e-7d52-4a39-9c41-5e2f8a7d3b10"
 ROOT = f"root=UUID={ROOT_UUID} ro"
 LINE = "console=tty0 console=ttyS0,115200 quiet"
-KERNELS = ("6.12.9-amd64", "6.1.0-28-amd64")
+KERNELS = ("6.12.9-amd64", "6.1.28-amd64")
 EFIVARS = "sys/firmware/efi/efivars"
 LOADER_VENDOR = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 

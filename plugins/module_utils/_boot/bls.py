@@ -9,7 +9,9 @@ from .._host import Host
 from .files import read_existing
 
 PARTITIONS = ("/efi", "/boot/efi", "/boot")
-TRIAL_SUFFIX = "-specfleet-trial.conf"
+# No dash: GRUB splits a file's name at the last two to rank it.
+TRIAL_ID = "specfleet_trial"
+TRIAL_SUFFIX = f"-{TRIAL_ID}.conf"
 
 _FIELD = re.compile(r"^[ \t]*([^#\s]\S*)[ \t]+(\S.*?)[ \t\r]*$", re.MULTILINE)
 OPTIONS = re.compile(r"^([ \t]*options(?:[ \t]+|(?=\r?$)))([^\r\n]*)", re.MULTILINE)

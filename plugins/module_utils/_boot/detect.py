@@ -80,7 +80,8 @@ def _normalise(bootloader: str) -> str:
     choice = _ALIASES.get(choice, choice)
     if choice not in BOOTLOADERS:
         raise MitigationError(
-            f"Unknown bootloader '{bootloader}'.{did_you_mean(choice, BOOTLOADERS)} Use one of: {', '.join(BOOTLOADERS)}."
+            f"Unknown bootloader '{bootloader}'.{did_you_mean(choice, BOOTLOADERS)} "
+            f"Use one of: {', '.join(BOOTLOADERS)}."
         )
     return choice
 

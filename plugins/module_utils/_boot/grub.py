@@ -9,13 +9,13 @@ from .. import _cmdline as cmdline
 from .._errors import Refusal
 from .._host import Host
 from . import bls, encryption, grub_script, grubenv, leaks, storage
+from .bls import TRIAL_ID
 from .files import Edits, load_state, put, read_existing, state_text
 from .grub_menu import Item, Menu
 from .stack import BootStack, Entry, running_line
 
 DEFAULTS = "/etc/default/grub"
 
-_TRIAL_ID = "specfleet-trial"
 _BEGIN = "### BEGIN specfleet trial ###\n"
 _END = "### END specfleet trial ###\n"
 _BLOCK = re.compile(f"(\n?){_BEGIN}.*?{_END}", re.DOTALL)
@@ -81,6 +81,9 @@ class Grub(BootStack):
             self.host.remove(self.grubenv)
         return done
 
+    def disarm_command(self) -> List[str]:
+        return [self.host.which("grub2-editenv") or "grub-editenv", self.grubenv, "unset", "next_entry"]
+
     def _chosen(self, menu: Menu) -> Entry:
         item = menu.chosen()
         if item is None:
@@ -101,7 +104,7 @@ class Grub(BootStack):
         return self.environment().get("next_entry", "")
 
     def _is_ours(self, entry_id: str) -> bool:
-        return entry_id.endswith(_TRIAL_ID)
+        return entry_id.endswith(TRIAL_ID)
 
     def _set_one_shot(self, trial: Optional[Edits]) -> None:
         entry_id = self._id_in(trial) if trial else ""
@@ -128,7 +131,7 @@ class Grub(BootStack):
             grubenv.overwrite(self.host, self.grubenv, updated)
 
     def _id_in(self, trial: Edits) -> str:
-        return _TRIAL_ID if self._custom in trial else os.path.basename(next(iter(trial)))[: -len(".conf")]
+        return TRIAL_ID if self._custom in trial else os.path.basename(next(iter(trial)))[: -len(".conf")]
 
     def _obstacles(self, waiver: str) -> List[str]:
         found = super()._obstacles(waiver)
@@ -203,13 +206,13 @@ class Grub(BootStack):
         """custom.cfg first: it comes after all other entries, and no generator rewrites it."""
         flags = " --unrestricted" if item.unrestricted else ""
         body = "".join(f"\t{command}\n" for command in menu.trial_body(item, line))
-        block = f"{_BEGIN}menuentry 'specfleet trial (one boot only)'{flags} --id {_TRIAL_ID} {{\n{body}}}\n{_END}"
+        block = f"{_BEGIN}menuentry 'specfleet trial (one boot only)'{flags} --id {TRIAL_ID} {{\n{body}}}\n{_END}"
         others = self._custom_without_trial()
         placements: List[Edits] = [{self._custom: block if others is None else f"{others}\n{block}"}]
         if item.file:
             # Version 0 under the entry's own prefix ranks below every kernel, present or future, like the rescue entry.
             prefix = re.split(r"-(?=\d+\.)", item.id)[0]
-            name = f"{prefix}-0-{_TRIAL_ID}" if prefix != item.id else f"a-{_TRIAL_ID}"
+            name = f"{prefix}-0-{TRIAL_ID}" if prefix != item.id else f"a-{TRIAL_ID}"
             placements.append({f"/boot/loader/entries/{name}.conf": item.file.as_trial(grub_script.spell(line))})
         return placements
 

@@ -77,6 +77,10 @@ class BootStack(abc.ABC):
         """Where the loader's files are written."""
 
     @abc.abstractmethod
+    def disarm_command(self) -> List[str]:
+        """Cancels a one-shot on a host that has to do so without us."""
+
+    @abc.abstractmethod
     def _one_shot(self) -> str:
         """The pending one-shot's id, ours or not; empty for none."""
 
@@ -193,8 +197,10 @@ class BootStack(abc.ABC):
     def clean_up(self) -> List[str]:
         """Remove every trace of trials. The leak guard stays for as long as a trial is the running boot."""
         done = ["Removed the trial entry."] if self.disarm() else []
-        done += leaks.mend(self.host, self._files_that_could_leak(), self._clean_lines)
-        return done + leaks.remove_guard(self.host, running_line(self.host) or "")
+        return done + self.mend_leaks() + leaks.remove_guard(self.host, running_line(self.host) or "")
+
+    def mend_leaks(self) -> List[str]:
+        return leaks.mend(self.host, self._files_that_could_leak(), self._clean_lines)
 
     def require_fit(self, line: str, entry: Entry) -> None:
         size = len(line.encode("utf-8", "surrogateescape")) + sum(len(path) + _LOADER_PREFIX for path in entry.files)

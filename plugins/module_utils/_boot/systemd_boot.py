@@ -73,6 +73,9 @@ class SystemdBoot(BootStack):
         edits.update(edit_kernel_template(self.host, change, line))
         return edits
 
+    def disarm_command(self) -> List[str]:
+        return ["bootctl", "set-oneshot", ""]
+
     def notes(self) -> List[str]:
         names = [file.name for file in self._ranked()] + self._images()
         return [
