@@ -53,16 +53,31 @@ class Change:
     @classmethod
     def between(cls, old: str, new: str) -> "Change":
         before, after = cmdline.kernel_tokens(old), cmdline.kernel_tokens(new)
-        added = [token for token in after if not _has(before, token)]
-        return cls(lambda token: _has(before, token) and not _has(after, token), added, new, exact=True)
+        added = [token for token in after if not _has(before, token) and not is_generated(token)]
+        dropped = [token for token in before if not _has(after, token) and not is_generated(token)]
+        return cls(lambda token: _has(dropped, token), added, new, exact=True)
+
+    def without(self, supplied: str) -> "Change":
+        """For a store whose lines get these tokens from elsewhere."""
+        elsewhere = cmdline.split(supplied)
+        model = cmdline.split(self.model)
+        for token in filter(model.__contains__, elsewhere):
+            del model[-1 - model[::-1].index(token)]
+        add = [token for token in self.add if not _has(elsewhere, token)]
+        return Change(self.drops, add, " ".join(model), self.exact)
+
+    def for_entry(self, line: str, default_line: str) -> Callable[..., List[str]]:
+        """An entry with the default entry's parameters keeps step with it; others get just the difference."""
+        return self.apply_to_default if chosen_tokens(line) == chosen_tokens(default_line) else self.apply
 
     def apply(self, line: str, supplied: str = "", spell: Callable[[str], str] = str) -> List[str]:
         """The tokens of any entry after the change. `supplied` is what the line's variables stand for."""
         kernel, init = cmdline.partition(line)
         tokens = [token for token in kernel if is_variable(token) or not self.drops(token)]
         model = cmdline.kernel_tokens(self.model)
+        present = tokens + cmdline.split(supplied)
         for token in self.add:
-            if not _has(tokens + cmdline.split(supplied), token):
+            if not _has(present, token):
                 tokens.insert(self._place(tokens, token, model), spell(token))
         return tokens + init
 
@@ -80,10 +95,10 @@ class Change:
                 del elsewhere[in_variable]
             elif at is not None:
                 tokens.insert(0, unused.pop(at))
-            elif not is_generated(token) or _has(self.add, token):
+            elif not is_generated(token):
                 tokens.insert(0, spell(token))
         for token in unused:
-            if is_variable(token) or (is_generated(token) and not self.drops(token)):
+            if is_variable(token) or is_generated(token):
                 trailing = all(map(is_variable, stored[stored.index(token) :])) and token != stored[0]
                 tokens.insert(len(tokens) if trailing else self._place(tokens, token, stored), token)
         return tokens
@@ -98,8 +113,8 @@ class Change:
         at = _index(model, token)
         if at is None:
             end = len(tokens)
-            # tuned expects its variable to stay last.
-            while end and tokens[end - 1].strip("${}") == "tuned_params":
+            # tuned and Ubuntu's generator put these last.
+            while end and tokens[end - 1].strip("${}") in ("tuned_params", "vt_handoff", "panic=-1"):
                 end -= 1
             return end
         # After the longest run of its forerunners that the line still has, in their order.

@@ -54,7 +54,7 @@ class Unsupported(Refusal):
 
 
 def detect(host: Host, bootloader: str = "auto") -> BootStack:
-    choice = _normalise(bootloader)
+    choice = normalise(bootloader)
     _refuse_managed(host)
     if choice == "auto":
         choice = _loader_that_booted(host)
@@ -75,7 +75,7 @@ def detect(host: Host, bootloader: str = "auto") -> BootStack:
     return (SuseGrub if choice == "grub-suse" else RedHatGrub)(host, config or "/boot/grub2/grub.cfg")
 
 
-def _normalise(bootloader: str) -> str:
+def normalise(bootloader: str) -> str:
     choice = str(bootloader or "auto").strip().lower().replace("_", "-")
     choice = _ALIASES.get(choice, choice)
     if choice not in BOOTLOADERS:
@@ -156,7 +156,9 @@ def _systemd_boot_started_linux(host: Host) -> bool:
 def _loader_in_tree(host: Host, has_grub: bool) -> str:
     """A tree that never booted is judged by its files, if they are those of one loader only."""
     signs = [f"{partition}/{name}" for partition in bls.PARTITIONS for name in ("loader/loader.conf", "EFI/systemd")]
-    signs += ["/efi/loader/entries", "/boot/efi/loader/entries"] + ([] if has_grub else ["/boot/loader/entries"])
+    signs += ["/efi/loader/entries", "/boot/efi/loader/entries"] + (
+        [] if has_grub else ["/boot/loader/entries", "/etc/kernel/cmdline"]
+    )
     has_systemd_boot = any(map(host.exists, signs))
     if has_grub and has_systemd_boot:
         raise Refusal(

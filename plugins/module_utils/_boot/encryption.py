@@ -7,9 +7,7 @@ import re
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Set
 
 from .._host import Host
-
-SEALED = "sealed_disk"
-PASSPHRASE = "passphrase_disk"
+from .refusals import PASSPHRASE, SEALED
 
 _COMMAND_LINE_PCRS = {"8", "9", "12", "pcrlock"}
 _JSON_OFFSET = 4096

@@ -8,10 +8,11 @@ from typing import Dict, List, Optional
 from .. import _cmdline as cmdline
 from .._errors import Refusal
 from .._host import Host
-from . import bls, encryption, grub_script, grubenv, leaks, storage
+from . import bls, grub_script, grubenv, leaks, storage
 from .bls import TRIAL_ID
 from .files import Edits, load_state, put, read_existing, state_text
 from .grub_menu import Item, Menu
+from .refusals import PASSPHRASE
 from .stack import BootStack, Entry, running_line
 
 DEFAULTS = "/etc/default/grub"
@@ -135,7 +136,7 @@ class Grub(BootStack):
 
     def _obstacles(self, waiver: str) -> List[str]:
         found = super()._obstacles(waiver)
-        if waiver == encryption.PASSPHRASE and re.search(r"(?m)^\s*cryptomount\s", self.host.read(self.config) or ""):
+        if waiver == PASSPHRASE and re.search(r"(?m)^\s*cryptomount\s", self.host.read(self.config) or ""):
             found.append("GRUB asks for a passphrase to open an encrypted disk. Keep /boot unencrypted")
         return found
 

@@ -1,6 +1,41 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-from .grub_classic import SuseGrub
+"""GRUB with Boot Loader Specification entries: EL8 to EL10, Fedora and Amazon Linux 2023.
+
+The code for permanent changes is imported where it is used, so that a trial does not compile it.
+"""
+
+from typing import TYPE_CHECKING, List, Optional
+
+from .files import Edits
+from .grub import Grub
+from .grub_menu import Menu
+
+if TYPE_CHECKING:
+    from .change import Change
+
+_STOCK_CONFIG = 'load_env\nset default="${saved_entry}"\nblscfg\n'
 
 
-class BlsGrub(SuseGrub):
+class BlsGrub(Grub):
     name = "grub-bls"
+
+    def menu(self, one_shot: str = "", drafts: Optional[Edits] = None) -> Menu:
+        """A tree that was copied without a working grub.cfg is read as the stock one would read it."""
+        config = self.host.read(self.config) or ""
+        if not self.host.is_live and not ("bls" in config and ("load_env" in config or "default=" in config)):
+            drafts = {**(drafts or {}), self.config: _STOCK_CONFIG}
+        return super().menu(one_shot, drafts)
+
+    def template_line(self) -> Optional[str]:
+        from .grub_stores import bls_template
+
+        return bls_template(self)
+
+    def edits(self, change: "Change") -> Edits:
+        from .grub_stores import edit_bls_stores
+
+        return edit_bls_stores(self, change)
+
+    def _store_refusals(self) -> List[str]:
+        self.template_line()
+        return []

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""GRUB with its entries written into grub.cfg."""
+"""GRUB with its entries written into grub.cfg: Debian and Ubuntu, SUSE, EL7 and Amazon Linux 2.
 
-from typing import TYPE_CHECKING, Optional
+The code for permanent changes is imported where it is used, so that a trial does not compile it.
+"""
+
+from typing import TYPE_CHECKING, List, Optional
 
 from .files import Edits
 from .grub import Grub
@@ -10,21 +13,77 @@ if TYPE_CHECKING:
     from .change import Change
 
 
-class DebianGrub(Grub):
-    name = "grub-debian"
-    booted_in_lab = True
+class _ClassicGrub(Grub):
+    generator: Optional[str] = None
+    preferred_variable = "GRUB_CMDLINE_LINUX_DEFAULT"
+
+    @property
+    def regenerates(self) -> bool:
+        return self.generator is not None and self.host.is_live
 
     def template_line(self) -> Optional[str]:
-        return None
+        from .grub_stores import full_line
+
+        return full_line(self, " ".join(self._template_values()))
 
     def edits(self, change: "Change") -> Edits:
-        raise NotImplementedError
+        from .grub_stores import edit_menu_entries
+
+        return {**self._edit_template(change), **({} if self.regenerates else edit_menu_entries(self, change))}
+
+    def regenerated(self) -> Edits:
+        from .grub_stores import generate_config
+
+        return generate_config(self, self.generator) if self.generator and self.regenerates else {}
+
+    def _template_values(self) -> List[str]:
+        from .grub_defaults import evaluate_defaults, values_of
+
+        return values_of(evaluate_defaults(self.host))
+
+    def _edit_template(self, change: "Change") -> Edits:
+        from .grub_stores import edit_defaults_file
+
+        return edit_defaults_file(self, change, self.preferred_variable)
+
+    def _store_refusals(self) -> List[str]:
+        self._template_values()
+        if not self.generator or not self.regenerates:
+            return []
+        if self.config.startswith("/boot/efi/"):
+            return [
+                f"{self.config} holds a whole menu where a pointer to /boot belongs, so updates never reach it. "
+                "Reinstall GRUB to restore the pointer."
+            ]
+        if not self.host.which(self.generator):
+            return [f"{self.generator} is needed to regenerate {self.config}. Install the package that has it."]
+        return []
 
 
-class SuseGrub(DebianGrub):
+class DebianGrub(_ClassicGrub):
+    name = "grub-debian"
+    booted_in_lab = True
+    generator = "grub-mkconfig"
+
+    def _template_values(self) -> List[str]:
+        from .drop_in import effective_values
+
+        return effective_values(self.host)
+
+    def _edit_template(self, change: "Change") -> Edits:
+        from .drop_in import edit_drop_in
+        from .grub_stores import changed_template
+
+        return edit_drop_in(self.host, changed_template(self, change, self._template_values()))
+
+
+class SuseGrub(_ClassicGrub):
     name = "grub-suse"
-    booted_in_lab = False
+    generator = "grub2-mkconfig"
 
 
-class RedHatGrub(SuseGrub):
+class RedHatGrub(_ClassicGrub):
+    """No generator: it would discard what grubby has written into grub.cfg."""
+
     name = "grub-redhat"
+    preferred_variable = "GRUB_CMDLINE_LINUX"

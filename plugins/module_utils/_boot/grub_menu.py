@@ -181,7 +181,7 @@ class Menu:
 
     def _item(self, kind: str, arguments: List[str], body: List[Command], script: str) -> Item:
         options = dict(zip(arguments, arguments[1:]))
-        options.update(argument.split("=", 1) for argument in arguments if argument.startswith("--id="))
+        options.update(("--id", argument.partition("=")[2]) for argument in arguments if argument.startswith("--id="))
         values = {options.get(option) for option in ("--id", "--class", "--users", "--hotkey")}
         title = next((word for word in arguments if not word.startswith("--") and word not in values), arguments[0])
         children: Optional[List[Item]] = None

@@ -12,11 +12,10 @@ from .._host import Host
 from . import encryption, leaks, storage
 from .bls import root_of
 from .files import Edits, written
+from .refusals import PASSPHRASE, SEALED, loader_bypasses
 
 if TYPE_CHECKING:
     from .change import Change
-
-WAIVERS = (encryption.SEALED, encryption.PASSPHRASE)
 
 # x86 takes 2048 bytes, and the loader puts BOOT_IMAGE= or initrd= with these paths in front.
 _LONGEST_LINE = 2047
@@ -112,6 +111,10 @@ class BootStack(abc.ABC):
         """Why a change could not be made permanent."""
         return []
 
+    @property
+    def regenerates(self) -> bool:
+        return False
+
     def regenerated(self) -> Edits:
         """What the distribution's generator makes of the templates now, for stacks that depend on one."""
         return {}
@@ -121,6 +124,10 @@ class BootStack(abc.ABC):
 
     def default_line(self) -> str:
         return self.default_entry().line
+
+    def known_default_line(self) -> Optional[str]:
+        """None for a file tree that has templates but no entries."""
+        return self.default_line() if self.host.is_live or self.entries() else None
 
     def default_kernel(self) -> Optional[str]:
         return self.default_entry().release
@@ -133,16 +140,7 @@ class BootStack(abc.ABC):
 
     def reboot_refusals(self, waivers: Sequence[str] = ()) -> List[str]:
         """Why an unattended reboot might not end in the default entry."""
-        refusals = self._waivable(encryption.PASSPHRASE, waivers)
-        if (self.host.read("/sys/kernel/kexec_loaded") or "").strip() == "1":
-            refusals.append("A kexec image is loaded, so a reboot would skip the boot loader. Run 'kexec -u'.")
-        if re.search(r"(?m)^\s*LOAD_KEXEC=[\"']?true", self.host.read("/etc/default/kexec") or ""):
-            refusals.append(
-                "kexec-tools loads an image at shutdown, so a reboot would skip the boot loader. "
-                "Set LOAD_KEXEC=false in /etc/default/kexec."
-            )
-        if self.host.list_dir("/run/nextroot"):
-            refusals.append("/run/nextroot is prepared, so a reboot would only restart user space. Remove it.")
+        refusals = self._waivable(PASSPHRASE, waivers) + loader_bypasses(self.host)
         pending = self._one_shot()
         if pending and not self._is_ours(pending):
             refusals.append(f"Someone else's one-shot boot of '{pending}' is pending. Let it boot, or cancel it.")
@@ -150,6 +148,7 @@ class BootStack(abc.ABC):
 
     def change_refusals(self, waivers: Sequence[str] = ()) -> List[str]:
         try:
+            self.known_default_line()
             return self._common_refusals(waivers) + self._store_refusals()
         except MitigationError as error:
             return [str(error)]
@@ -202,8 +201,10 @@ class BootStack(abc.ABC):
     def mend_leaks(self) -> List[str]:
         return leaks.mend(self.host, self._files_that_could_leak(), self._clean_lines)
 
-    def require_fit(self, line: str, entry: Entry) -> None:
-        size = len(line.encode("utf-8", "surrogateescape")) + sum(len(path) + _LOADER_PREFIX for path in entry.files)
+    def require_fit(self, line: str, entry: Optional[Entry] = None) -> None:
+        files = [entry.files] if entry else [entry.files for entry in self.entries()]
+        prefix = max((sum(len(path) + _LOADER_PREFIX for path in paths) for paths in files), default=0)
+        size = len(line.encode("utf-8", "surrogateescape")) + prefix
         if size > _LONGEST_LINE:
             raise Refusal(
                 f"The command line would take about {size} bytes and the kernel accepts {_LONGEST_LINE}, "
@@ -230,7 +231,7 @@ class BootStack(abc.ABC):
         return encryption.obstacles(self.host)[waiver]
 
     def _common_refusals(self, waivers: Sequence[str]) -> List[str]:
-        refusals = self._line_refusals() + self._waivable(encryption.SEALED, waivers)
+        refusals = self._line_refusals() + self._waivable(SEALED, waivers)
         return refusals + storage.write_refusals(self.host, self.folder())
 
     def _prepare_trial(self, line: str, kernel: Optional[str]) -> Edits:

@@ -15,27 +15,26 @@ def kernel_template(host: Host) -> Optional[str]:
     return None if text is None else " ".join(cmdline.split(" ".join(filter(_is_content, text.splitlines()))))
 
 
-def edit_kernel_template(
-    host: Host, change: Change, default_line: str, supplied: str = "", spell: Callable[[str], str] = str
-) -> Edits:
+def edit_kernel_template(host: Host, change: Change, default_line: str, spell: Callable[[str], str] = str) -> Edits:
     """Without a template a new kernel would inherit the running line, so one is made from the default entry."""
     text = _template_text(host)
     if text is None or not cmdline.split(kernel_template(host) or ""):
         seed = leaks.inheritable(default_line)
-        return {leaks.TEMPLATE: (text or "").lstrip() + " ".join(change.apply_to_default(seed, supplied, spell)) + "\n"}
+        return {leaks.TEMPLATE: (text or "").lstrip() + " ".join(change.apply_to_default(seed, spell=spell)) + "\n"}
     lines = text.splitlines(True)
     parts = list(filter(_is_content, lines))
-    edited = iter(rewrite(parts, change.apply_to_default(" ".join(parts), supplied, spell)))
+    edited = iter(rewrite(parts, change.apply_to_default(" ".join(parts), spell=spell)))
     updated = "".join(next(edited) if _is_content(line) else line for line in lines)
-    return {leaks.TEMPLATE: updated} if updated != text or host.exists(leaks.TEMPLATE) else {}
+    return {leaks.TEMPLATE: updated}
 
 
-def edit_options(file: bls.EntryFile, apply: Callable[[str], List[str]], first_only: bool = False) -> str:
+def edit_options(file: bls.EntryFile, tokens: List[str], first_only: bool = False) -> str:
     """systemd-boot joins all `options` lines; GRUB reads the first only."""
     parts = [options for _, options in bls.OPTIONS.findall(file.text)][: 1 if first_only else None]
-    tokens = apply(" ".join(parts))
     if not parts:
         return file.text.rstrip("\n") + f"\noptions {' '.join(tokens)}\n" if tokens else file.text
+    if tokens == cmdline.split(" ".join(parts)):
+        return file.text
     edited = iter(rewrite(parts, tokens))
     return bls.OPTIONS.sub(lambda found: found.group(1).ljust(len("options ")) + next(edited), file.text, len(parts))
 

@@ -53,7 +53,8 @@ class SystemdBoot(BootStack):
         return self._entry(self._chosen(self._ranked(), self._one_shot()))
 
     def folder(self) -> str:
-        return f"{self._chosen(self._ranked()).partition}/loader/entries"
+        ranked = self._ranked()
+        return f"{self._chosen(ranked).partition if ranked else '/boot'}/loader/entries"
 
     def template_line(self) -> Optional[str]:
         from .stores import kernel_template
@@ -63,15 +64,17 @@ class SystemdBoot(BootStack):
     def edits(self, change: "Change") -> Edits:
         from .stores import edit_kernel_template, edit_options
 
-        ranked = self._ranked()
-        default = self._chosen(ranked)
-        line = self._entry(default).line
+        line = self.known_default_line()
         edits: Edits = {}
-        for file in ranked:
-            if file.get("linux") and not file.is_trial and self._same_system(file, default):
-                edits[file.path] = edit_options(file, change.apply_to_default if file is default else change.apply)
-        edits.update(edit_kernel_template(self.host, change, line))
-        return edits
+        if line is not None:
+            ranked = self._ranked()
+            default = self._chosen(ranked)
+            # The default entry goes last, so that a change which is cut short is seen to be incomplete.
+            for file in sorted(ranked, key=lambda file: file is default):
+                if file.get("linux") and not file.is_trial and self._same_system(file, default):
+                    own = self._entry(file).line
+                    edits[file.path] = edit_options(file, change.for_entry(own, line)(own))
+        return {**edits, **edit_kernel_template(self.host, change, line or "")}
 
     def disarm_command(self) -> List[str]:
         return ["bootctl", "set-oneshot", ""]
@@ -168,6 +171,8 @@ class SystemdBoot(BootStack):
         )
 
     def _line_refusals(self) -> List[str]:
+        if not (self.entries() or self._images() or efi.variable(self.host, "StubInfo")):
+            return []
         default = self._chosen(self._ranked())
         headers = self.host.read_bytes(f"{default.partition}/{default.get('linux')}", _PE_HEADERS)
         built_in = b".cmdline" in headers if headers else bool(efi.variable(self.host, "StubInfo"))

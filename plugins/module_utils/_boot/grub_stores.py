@@ -1,0 +1,164 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Making a change permanent in the places where GRUB stacks keep their lines."""
+
+import os
+import re
+from typing import List, Optional, Sequence
+
+from .. import _cmdline as cmdline
+from .._errors import MitigationError, Refusal
+from . import bls, grub_script, grubenv, leaks
+from .change import Change, chosen_tokens, is_generated, is_variable, rewrite
+from .files import Edits, read_existing
+from .grub import DEFAULTS, Grub
+from .grub_defaults import VARIABLES, edit_defaults, evaluate_defaults, values_of
+from .grub_script import spell
+from .stores import edit_kernel_template, edit_options, kernel_template
+
+_GENERATOR_SECONDS = 900
+_OWN_SECTION = re.compile(r"### BEGIN \S*/10_linux ###.*### END \S*/10_linux ###", re.DOTALL)
+_FALLBACK_KERNELOPTS = re.compile(r'(?m)^([ \t]*set (?:default_)?kernelopts=")([^"\n]*)')
+
+
+def full_line(grub: Grub, stored: str) -> str:
+    """A template as the kernel would get it, with what the generator put around the default entry's."""
+    tokens = cmdline.split(grub_script.evaluate(stored, grub.menu().variables))
+    default, init = cmdline.partition(grub.known_default_line() or "")
+    missing = [token for token in default if is_generated(token) and token not in tokens]
+    leading = [token for token in missing if all(map(is_generated, default[: default.index(token)]))]
+    return cmdline.edit(
+        " ".join(leading + tokens), add=[token for token in missing if token not in leading and not init]
+    )
+
+
+def changed_template(grub: Grub, change: Change, values: Sequence[str]) -> List[str]:
+    stored = " ".join(values)
+    return change.apply_to_default(stored, _supplied(grub, change, stored), spell)
+
+
+def edit_defaults_file(grub: Grub, change: Change, preferred: str) -> Edits:
+    """New parameters go to the preferred variable, unless the distribution defines only the other."""
+    shell = evaluate_defaults(grub.host)
+    values = values_of(shell)
+    defined = [name for name in (preferred, *VARIABLES) if shell.value(name) is not None]
+    last = VARIABLES.index(defined[0] if defined else preferred)
+    text = edit_defaults(grub.host, rewrite(values, changed_template(grub, change, values), last))
+    return {DEFAULTS: text} if text else {}
+
+
+def edit_menu_entries(grub: Grub, change: Change) -> Edits:
+    """Edit this system's `linux` lines in grub.cfg as a regeneration would. Recovery entries gain nothing."""
+    text, default = read_existing(grub.host, grub.config), grub.known_default_line()
+    if text is None or default is None:
+        return {}
+    section = _OWN_SECTION.search(text)
+    first, last = section.span() if section else (0, len(text))
+    commands = grub_script.walk(grub_script.parse(text, grub.config))
+    entries = [command for command in commands if command.words[0] == "menuentry" and first <= command.start < last]
+    for entry in reversed(entries):
+        recovery = "recovery" in " ".join(entry.words).lower()
+        for command in reversed(list(grub_script.walk([entry]))):
+            found = re.match(r"\S+\s+\S+", text[command.start : command.end])
+            if not found or command.words[0] not in grub_script.LINUX:
+                continue
+            start = command.start + found.end()
+            stored = text[start : command.end].replace("\\\n", " ")
+            line = grub_script.evaluate(stored, grub.menu().variables)
+            if bls.root_of(line) == bls.root_of(default):
+                apply = Change(change.drops, []).apply if recovery else change.for_entry(line, default)
+                tokens = apply(stored, _supplied(grub, change, stored), spell)
+                if tokens != cmdline.split(stored):
+                    text = text[:start] + ("" if stored else " ") + rewrite([stored], tokens)[0] + text[command.end :]
+    return {grub.config: text}
+
+
+def generate_config(grub: Grub, generator: str) -> Edits:
+    """To a file of our own, because the generator copies over its target and a full disk would cut that short."""
+    draft = f"{grub.folder()}/.grub.cfg.specfleet-generated~"
+    try:
+        grub.host.run([generator, "-o", draft], timeout=_GENERATOR_SECONDS)
+        text = read_existing(grub.host, draft)
+    finally:
+        grub.host.remove(draft)
+        grub.host.remove(f"{draft}.new")
+    if not text:
+        raise MitigationError(f"{os.path.basename(generator)} wrote no configuration. Run it by hand to see why.")
+    return {grub.config: text}
+
+
+def bls_template(grub: Grub) -> Optional[str]:
+    """Of the templates, one that would undo something on the default entry, if there is such a one."""
+    stored = [grub.environment().get("kernelopts") if _uses_kernelopts(grub) else kernel_template(grub.host)]
+    if grub.host.exists(DEFAULTS):
+        stored.append(" ".join(values_of(evaluate_defaults(grub.host))))
+    # tuned adds its variable to each new entry itself.
+    variable = " $tuned_params" if any("$tuned_params" in file.text for file in _own_files(grub)) else ""
+    lines = [
+        full_line(grub, line if "tuned_params" in line else line + variable) for line in stored if line is not None
+    ]
+    default = set(chosen_tokens(grub.known_default_line() or ""))
+    return next((line for line in lines if set(chosen_tokens(line)) != default), lines[0] if lines else None)
+
+
+def edit_bls_stores(grub: Grub, change: Change) -> Edits:
+    """All four stores. /etc/kernel/cmdline goes last: Fedora regenerates everything if it is the older template."""
+    menu, default = grub.menu(), grub.known_default_line()
+    tuned = _supplied(grub, change, "$tuned_params") if any("$tuned_params" in f.text for f in _own_files(grub)) else ""
+    edits: Edits = {}
+    variables = dict(menu.variables)
+    for name in ("kernelopts", "default_kernelopts"):
+        if variables.get(name):
+            variables[name] = " ".join(change.apply_to_default(variables[name], tuned))
+    # The default entry goes last, so that a change which is cut short is seen to be incomplete.
+    for file in sorted(_own_files(grub), key=lambda file: _line_of(grub, file) == default):
+        apply = change.for_entry(_line_of(grub, file), default or "")
+        supplied = grub_script.evaluate(" ".join(filter(is_variable, cmdline.split(_options(file)))), variables)
+        edits[file.path] = edit_options(file, apply(_options(file), supplied, spell), first_only=True)
+    stored = grub.environment().get("kernelopts")
+    if stored is not None:
+        updated = rewrite([stored], change.apply_to_default(stored, tuned))[0]
+        edits[grub.grubenv] = grubenv.with_value(read_existing(grub.host, grub.grubenv) or "", "kernelopts", updated)
+    config = read_existing(grub.host, grub.config)
+    if config is not None:
+        edits[grub.config] = _FALLBACK_KERNELOPTS.sub(
+            lambda found: found.group(1) + rewrite([found.group(2)], change.apply_to_default(found.group(2), tuned))[0],
+            config,
+        )
+    if grub.host.exists(DEFAULTS):
+        edits.update(edit_defaults_file(grub, change.without(tuned), VARIABLES[0]))
+    is_store = grub.host.exists(leaks.TEMPLATE) and not leaks.is_guarded(grub.host)
+    if is_store or (default is not None and not _uses_kernelopts(grub)):
+        seed = cmdline.edit(default or "", drop=lambda token: token in cmdline.split(tuned))
+        edits.update(edit_kernel_template(grub.host, change.without(tuned), spell(seed), spell))
+    return edits
+
+
+def _options(file: bls.EntryFile) -> str:
+    return next((options for _, options in bls.OPTIONS.findall(file.text)), "")
+
+
+def _line_of(grub: Grub, file: bls.EntryFile) -> str:
+    return grub_script.evaluate(_options(file), grub.menu().variables)
+
+
+def _own_files(grub: Grub) -> List[bls.EntryFile]:
+    root = bls.root_of(grub.known_default_line() or "")
+    files = [file for file in bls.entry_files(grub.host, "/boot") if file.get("linux") and not file.is_trial]
+    return [file for file in files if bls.root_of(_line_of(grub, file)) == root]
+
+
+def _uses_kernelopts(grub: Grub) -> bool:
+    return any("kernelopts" in _options(file) for file in _own_files(grub))
+
+
+def _supplied(grub: Grub, change: Change, stored: str) -> str:
+    """What a stored line's variables stand for. They have other owners, so the change must not need to touch them."""
+    values = []
+    for variable in filter(is_variable, cmdline.split(stored)):
+        value = grub_script.evaluate(variable, grub.menu().variables)
+        conflicts = " ".join(filter(change.drops, cmdline.kernel_tokens(value)))
+        if conflicts:
+            owner = "tuned owns. Change the tuned profile" if "tuned" in variable else "GRUB sets. Change it there"
+            raise Refusal(f"{conflicts} comes from {variable}, which {owner} first.")
+        values.append(value)
+    return " ".join(values)

@@ -1,0 +1,192 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Permanent changes of the command line: one flow for check mode, diff, reading back and undoing."""
+
+from typing import Any, Dict, List, Optional, Sequence
+
+from .. import _cmdline as cmdline
+from .._errors import MitigationError, Refusal
+from .._host import Host
+from .._kernel.catalogue import Catalogue
+from . import bls, leaks
+from .change import Change, chosen_tokens
+from .files import STATE_FOLDER, Edits, load_state, read_existing, state_text, written
+from .stack import BootStack, running_line
+from .template_owner import settle_template
+
+Result = Dict[str, Any]
+
+# For each parameter that we set: what it displaced, and the line that this stood in.
+_DISPLACED = f"{STATE_FOLDER}/displaced.json"
+
+
+def refuse_during_trial(host: Host) -> None:
+    if leaks.marker_of(running_line(host) or ""):
+        raise Refusal("This host is in a trial boot. Wait for that run to end, or run mitigation_restore.yml.")
+
+
+def change_parameters(
+    host: Host,
+    stack: BootStack,
+    catalogue: Catalogue,
+    present: Sequence[str] = (),
+    absent: Sequence[str] = (),
+    check_mode: bool = False,
+    waivers: Sequence[str] = (),
+) -> Result:
+    """`absent` holds names or exact tokens. Removing a token that we set brings back what it displaced."""
+    wanted, unwanted = catalogue.validate(present), catalogue.tokens(absent)
+    for token in unwanted:
+        cmdline.require_safe(token)
+
+    def is_unwanted(token: str) -> bool:
+        return any(_is_meant(catalogue, request, token) for request in unwanted)
+
+    def drops(token: str) -> bool:
+        return token not in wanted and (is_unwanted(token) or any(catalogue.displaces(new, token) for new in wanted))
+
+    before = _checked_line(stack, waivers)
+    old = cmdline.kernel_tokens(before)
+    memory = {token: past for token, past in load_state(host, _DISPLACED).items() if token in old}
+    leaving = [memory[token] for token in memory if is_unwanted(token)]
+    returning = [token for past in leaving for token in past["displaced"] if not drops(token)]
+    change = Change(drops, returning + wanted, leaving[0]["line"] if returning else "")
+    for new in wanted:
+        if new not in old:
+            memory[new] = _past_of(new, [token for token in old if catalogue.displaces(new, token)], memory, before)
+    memory = {token: past for token, past in memory.items() if past and not drops(token)}
+    result = _carry_out(stack, change, before, memory, check_mode)
+    if returning:
+        result["warnings"].append(
+            f"{' '.join(returning)} is back on the line: it had been displaced by what was removed."
+        )
+    if any(cmdline.name_of(token) == "nosmt" for token in unwanted):
+        result["warnings"] += _smt_warnings(host, result["after"])
+    return result
+
+
+def set_line(host: Host, stack: BootStack, line: str, check_mode: bool = False, waivers: Sequence[str] = ()) -> Result:
+    """Make the default entry and the templates equal to a stored line. What finds the root stays as it is now."""
+    if leaks.marker_of(line):
+        raise MitigationError("A trial's own line cannot be made permanent. Pass it without the trial's marker.")
+    mended = [] if check_mode else stack.mend_leaks()
+    before = _checked_line(stack, waivers)
+    kept = cmdline.kernel_tokens(line)
+    memory = {token: past for token, past in load_state(host, _DISPLACED).items() if token in kept}
+    result = _carry_out(stack, Change.between(before, line), before, memory, check_mode)
+    return dict(result, changed=result["changed"] or bool(mended), warnings=mended + result["warnings"])
+
+
+def _is_meant(catalogue: Catalogue, request: str, token: str) -> bool:
+    """A bare name means every value; either form also means its other spellings."""
+    spellings = (token, catalogue.canonical(token))
+    if cmdline.value_of(request) is None and cmdline.name_of(request) in map(cmdline.name_of, spellings):
+        return True
+    return cmdline.same(catalogue.canonical(request), spellings[1])
+
+
+def _past_of(new: str, displaced: List[str], memory: Dict[str, Any], line: str) -> Optional[Dict[str, Any]]:
+    """When one of our values replaces another, it is still the host's own that is remembered."""
+    past = next((memory[token] for token in displaced if token in memory), {"displaced": displaced, "line": line})
+    return None if past["displaced"] == [new] else past
+
+
+def _smt_warnings(host: Host, line: str) -> List[str]:
+    control = (host.read("/sys/devices/system/cpu/smt/control") or "unknown").strip()
+    return [
+        f"{token} still turns SMT off where a flaw calls for that (SMT control is now '{control}'). "
+        f"To get SMT back, set {token.replace(',nosmt', '')}."
+        for token in cmdline.kernel_tokens(line)
+        if ",nosmt" in token
+    ]
+
+
+def _checked_line(stack: BootStack, waivers: Sequence[str]) -> str:
+    refusals = stack.change_refusals(waivers)
+    if refusals:
+        raise Refusal(" ".join(refusals))
+    if stack.one_shot_pending():
+        raise Refusal("A trial boot is armed on this host. Wait for that run to end, or run mitigation_restore.yml.")
+    return _current_line(stack)
+
+
+def _current_line(stack: BootStack) -> str:
+    """A tree may have templates only."""
+    default = stack.known_default_line()
+    return (stack.template_line() or "") if default is None else default
+
+
+def _carry_out(stack: BootStack, change: Change, before: str, memory: Dict[str, Any], check_mode: bool) -> Result:
+    host = stack.host
+    after = " ".join(change.apply_to_default(before))
+    if leaks.marker_of(after):
+        raise Refusal("An earlier trial's line has leaked into the default entry. Run mitigation_restore.yml.")
+    if bls.root_of(after) != bls.root_of(before):
+        raise Refusal("Changing root= could leave the host unable to boot. Do that by hand, at its console.")
+    if len(after) > len(before):
+        stack.require_fit(after)
+    edits = _needed(host, settle_template(host, stack.edits(change), change, before, after))
+    diff = [_file_diff(host, path, text) for path, text in edits.items() if not path.startswith(STATE_FOLDER)]
+    changed = bool(diff) or not change.is_met_by(before)
+    warnings: List[str] = []
+    if not check_mode:
+        with written(host, {**_needed(host, {_DISPLACED: state_text(memory)}), **edits}):
+            if changed:
+                predicted, kernel = after, stack.default_kernel() if stack.regenerates else None
+                with written(host, _needed(host, stack.regenerated())):
+                    after = _read_back(stack, change)
+                warnings = _side_effects(stack, predicted, after, kernel)
+    if stack.regenerates and after != before:
+        diff.append(_diff("the default entry's command line", before + "\n", after + "\n"))
+    running = running_line(host)
+    return {
+        "changed": changed,
+        "before": before,
+        "after": after,
+        "reboot_required": changed if running is None else not change.is_met_by(running),
+        "diff": diff,
+        "warnings": warnings,
+    }
+
+
+def _needed(host: Host, edits: Edits) -> Edits:
+    """Only real changes, except that /etc/kernel/cmdline must stay newer than the other template."""
+    needed = {path: text for path, text in edits.items() if text != read_existing(host, path)}
+    if "/etc/default/grub" in needed and edits.get(leaks.TEMPLATE):
+        needed.pop(leaks.TEMPLATE, None)
+        needed[leaks.TEMPLATE] = edits[leaks.TEMPLATE]
+    return needed
+
+
+def _read_back(stack: BootStack, change: Change) -> str:
+    line = _current_line(stack)
+    for place, found in (("default entry", line), ("template for future kernels", stack.template_line())):
+        if found is not None and not change.is_met_by(found):
+            raise MitigationError(
+                f"The change was undone, because the {place} then read '{found}'. Something else writes that line: "
+                "look for a hand-written entry or a changed script in /etc/grub.d."
+            )
+    return line
+
+
+def _side_effects(stack: BootStack, predicted: str, after: str, kernel: Optional[str]) -> List[str]:
+    """Regenerating also activates other people's pending edits."""
+    effects = sorted(set(chosen_tokens(predicted)) ^ set(chosen_tokens(after)))
+    if kernel and kernel != stack.default_kernel():
+        effects.append(f"the default kernel, now {stack.default_kernel()}")
+    if not effects:
+        return []
+    return [f"Regenerating the menu also applied pending edits that are not ours: {', '.join(effects)}."]
+
+
+def _file_diff(host: Host, path: str, text: Optional[str]) -> Dict[str, str]:
+    old, new = (host.read(path) or "").splitlines(True), (text or "").splitlines(True)
+    if path.endswith("/grub.cfg"):
+        # Only the lines that differ, because the file can hold password hashes.
+        common = set(old) & set(new)
+        old, new = ([line for line in lines if line not in common] for lines in (old, new))
+    return _diff(path, "".join(old), "".join(new))
+
+
+def _diff(name: str, before: str, after: str) -> Dict[str, str]:
+    before, after = (text.encode("utf-8", "replace").decode() for text in (before, after))
+    return {"before_header": name, "after_header": name, "before": before, "after": after}
