@@ -11,9 +11,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..module_utils._errors import MitigationError, did_you_mean
+from ._statistics.estimates import FEWEST_COHORT_HOSTS
 from ._statistics.student import critical_value
 
-FEWEST_COHORT_HOSTS = 3
 ASSUMED_BOOT_NOISE = 0.0125
 
 _GROUP_PREFIX = "group:"

@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Builds report.json's content. It is a pure function of the records: the same records give the same bytes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ...module_utils._errors import MitigationError
+from ...module_utils._record import FORMAT
+from .._design import check_cohort_keys, fact
+from .answers import describe_cohort
+from .attribution import attribute
+from .budget import check_budget
+from .cohorts import form_cohorts
+from .collate import Collator, collate_runs
+from .comparisons import compare, significant
+from .compliance import changes_section, policy_section
+from .exposure import answer_cve, audit
+from .inputs import Inputs
+from .model import Cohort, Host, Json, by_hosts, grouped
+from .protection import contrast
+from .recommendation import recommend
+
+DEFAULT_MARGIN_PERCENT = 1.0
+HOST_STATUSES = ("measured", "audited", "skipped", "failed", "unreachable")
+DAMAGE = (KeyError, TypeError, ValueError, AttributeError)
+"""What reading a document raises when a field is missing or of the wrong kind."""
+
+
+def build_report(inputs: Inputs, overrides: Json) -> tuple[Json, list[Cohort]]:
+    """`overrides` replace the options that the runs recorded, unless they are None."""
+    place = "the run"
+    try:
+        runs = collate_runs(inputs.runs)
+        options = _options(runs, overrides)
+        collator = Collator(runs, options["cohort_by"])
+        hosts = []
+        for name, records in inputs.by_host():
+            place = f"host {name}"
+            hosts.append(collator.host(name, records))
+    except DAMAGE as error:
+        raise MitigationError(f"A record of {place} is damaged ({error!r}). Restore it, or delete it.") from error
+    cohorts = form_cohorts(hosts, options["cohort_by"])
+    warnings = [*inputs.warnings, *(warning for run in runs.values() for warning in run["warnings"])]
+    report = {
+        "format": FORMAT,
+        "runs": [
+            {**_pick(run, "id", "time", "playbook", "provenance"), "hosts": len(run["hosts"])} for run in runs.values()
+        ],
+        **_pick(options, "study", "margin_percent", "cohort_by"),
+        "statuses": {status: sum(host.status == status for host in hosts) for status in HOST_STATUSES},
+        "emulated": any(series.emulated for host in hosts for series in host.series),
+        "warnings": list(dict.fromkeys(warnings)),
+        "hosts": _host_entries(hosts, cohorts),
+        **_measurements(cohorts, options),
+        "problems": _problems(hosts),
+        "notes": by_hosts((host.name, {"text": note}) for host in hosts for note in host.notes),
+        "exposure": audit(hosts),
+        "cve": answer_cve(options["cve"], hosts) if options["cve"] else None,
+        "policy": policy_section(hosts),
+        "changes": changes_section(hosts),
+        "baseline": None,
+    }
+    return report, cohorts
+
+
+def _pick(source: Json, *keys: str) -> Json:
+    return {key: source[key] for key in keys}
+
+
+def _options(runs: dict[str, Json], overrides: Json) -> Json:
+    options: Json = dict.fromkeys(("margin_percent", "budget_percent", "cohort_by", "cve", "study"))
+    for given in (*(run["options"] for run in runs.values()), overrides):
+        options.update({key: value for key, value in given.items() if value not in (None, "", [])})
+    options["cohort_by"] = [str(key) for key in options["cohort_by"] or ()]
+    check_cohort_keys(options["cohort_by"])
+    margin, budget = (_percentage(key, options[key]) for key in ("margin_percent", "budget_percent"))
+    return {**options, "margin_percent": DEFAULT_MARGIN_PERCENT if margin is None else margin, "budget_percent": budget}
+
+
+def _percentage(name: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    try:
+        number = float(str(value).removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < 100:
+        raise MitigationError(f"mitigation_{name} is '{value}'. Give a number from 0 to under 100, such as 2.5.")
+    return number
+
+
+def _measurements(cohorts: Sequence[Cohort], options: Json) -> Json:
+    margin = options["margin_percent"]
+    sections: Json = {key: [] for key in ("cohorts", "comparisons", "indexes", "attribution", "recommendations")}
+    costs: list[Json] = []
+    for cohort in cohorts:
+        profiles = list(cohort.profiles)
+        others = profiles[1:] if cohort.reference in profiles else []
+        contrasts = [contrast(cohort, cohort.reference, profile) for profile in others]
+        results = compare(cohort, contrasts, margin)
+        deciding = results.deciding()
+        costs += deciding.comparisons
+        sections["cohorts"].append(describe_cohort(cohort, contrasts, deciding, margin))
+        sections["comparisons"] += results.comparisons
+        sections["indexes"] += results.indexes
+        sections["attribution"] += filter(None, [attribute(cohort, deciding, margin)])
+        sections["recommendations"].append(recommend(cohort, contrasts, deciding))
+    return {**sections, "budget": check_budget(costs, options["budget_percent"])}
+
+
+def _host_entries(hosts: Sequence[Host], cohorts: Sequence[Cohort]) -> dict[str, Json]:
+    entries: dict[str, Json] = {
+        host.name: {
+            "status": host.status,
+            "reason": host.reason,
+            "restored": host.restored,
+            "cohort": host.family,
+            "groups": host.groups,
+            "emulated": bool(fact(host.facts, "virtual.emulated")) or any(one.emulated for one in host.series),
+            "kernel": fact(host.facts, "kernel.release"),
+            "microcode": None if fact(host.facts, "virtual.guest") else fact(host.facts, "microcode.running"),
+            "policy": host.policy and host.policy["status"],
+            "boots": [],
+        }
+        for host in hosts
+    }
+    # Backwards, so that a host which was in several experiments is listed under its largest cohort.
+    for cohort in reversed(cohorts):
+        for name in [*(host.name for host in cohort.unmeasured), *(series.host for series in cohort.members)]:
+            entries[name]["cohort"] = cohort.name
+        for series in cohort.members:
+            entries[series.host]["boots"][:0] = [
+                {
+                    "boot": boot.number,
+                    "profile": boot.profile,
+                    "cohort": cohort.name,
+                    "values": {
+                        metric.workload: significant(math.exp(score if metric.better == "higher" else -score))
+                        for metric, score in boot.scores.items()
+                        if metric.primary
+                    },
+                }
+                for boot in series.boots
+            ]
+    return entries
+
+
+def _problems(hosts: Sequence[Host]) -> list[Json]:
+    """Like problems are one row, with the first output as the example. The records keep every host's."""
+    entries = ((host.name, problem) for host in hosts for problem in host.problems)
+    alike = grouped(entries, lambda entry: (entry[1]["kind"], entry[1]["subject"], entry[1]["reason"]))
+    rows = [{**same[0][1], "hosts": sorted({name for name, _ in same})} for same in alike.values()]
+    return sorted(rows, key=lambda row: (row["kind"], -len(row["hosts"])))

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Regroups the measured hosts by what was observed, since hosts that looked alike at planning may not be."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Sequence
+
+from .model import Boot, Cohort, Host, Series, grouped
+
+_Traits = dict[str, object]
+
+
+def form_cohorts(hosts: Sequence[Host], cohort_by: Sequence[str]) -> list[Cohort]:
+    """The largest first. Users who define cohorts themselves accept differing tools and workload settings in one."""
+    strict = not cohort_by or "default" in cohort_by
+    measured = grouped((series for host in hosts for series in _without_reimports(host)), lambda series: series.family)
+    unmeasured = grouped((host for host in hosts if not host.series), lambda host: host.family)
+    cohorts = []
+    for family, members in sorted(measured.items()):
+        variants = _split(members, strict)
+        for number, (traits, own) in enumerate(variants, 1):
+            name = family if len(variants) == 1 else f"{family} (variant {number})"
+            cohort = Cohort(name, [_pooled(same) for _, same in sorted(grouped(own, lambda one: one.host).items())])
+            if number == 1:
+                cohort.unmeasured = unmeasured.get(family, [])
+            else:
+                differences = ", ".join(_differences(variants[0][0], traits))
+                cohort.notes.append(f"Kept apart from variant 1, which differs in {differences}.")
+            cohorts.append(cohort)
+    return sorted(cohorts, key=lambda cohort: -len(cohort.members) - len(cohort.unmeasured))
+
+
+def _without_reimports(host: Host) -> list[Series]:
+    """A run that is given together with its own samples.csv counts once."""
+    if len(host.series) < 2:
+        return host.series
+    recorded = {_fingerprint(boot) for series in host.series if series.facts for boot in series.boots}
+    return [one for one in host.series if one.facts or not recorded.issuperset(map(_fingerprint, one.boots))]
+
+
+def _fingerprint(boot: Boot) -> tuple[object, ...]:
+    return boot.profile, *(tuple(values) for values in boot.runs.values())
+
+
+def _traits(series: Series, strict: bool) -> _Traits:
+    """What a host did not get to observe is left out, so that a lost boot makes no cohort of its own."""
+    traits: _Traits = {"the reference profile": series.plan["reference"], "emulation": series.emulated}
+    traits["the profiles measured"] = json.dumps(series.plan["profiles"], sort_keys=True)
+    traits.update({f"the state under {name}": observed.state for name, observed in series.observed.items()})
+    if strict:
+        traits["the workloads or their settings"] = series.plan["workloads"]
+        traits.update({f"the version of {workload}": version for workload, version in series.tool_versions.items()})
+    return traits
+
+
+def _differences(one: _Traits, other: _Traits) -> list[str]:
+    return [name for name, value in other.items() if one.get(name, value) != value]
+
+
+def _split(members: list[Series], strict: bool) -> list[tuple[_Traits, list[Series]]]:
+    variants: list[tuple[_Traits, list[Series]]] = []
+    alike = grouped(((_traits(series, strict), series) for series in members), lambda pair: repr(pair[0]))
+    complete = max(len(same[0][0]) for same in alike.values())
+    for same in sorted(alike.values(), key=lambda same: (-len(same[0][0]), -len(same))):
+        traits = same[0][0]
+        # Comparing each with each is affordable only while the variants are few, or this host has gaps.
+        candidates = variants if len(traits) < complete or len(variants) < 100 else []
+        home = next((variant for variant in candidates if not _differences(variant[0], traits)), None)
+        if home is None:
+            variants.append(home := ({}, []))
+        home[0].update(traits)
+        home[1].extend(series for _, series in same)
+    return sorted(variants, key=lambda variant: -len(variant[1]))
+
+
+def _pooled(repeats: list[Series]) -> Series:
+    """The same experiment on the same host, done again, is one longer schedule: the host must not count twice."""
+    if len(repeats) == 1:
+        return repeats[0]
+    boots: list[Boot] = []
+    for series in repeats:
+        offset = boots[-1].number if boots else 0
+        boots += [dataclasses.replace(boot, number=boot.number + offset) for boot in series.boots]
+    return dataclasses.replace(
+        repeats[-1],
+        boots=boots,
+        observed={name: observed for series in repeats for name, observed in series.observed.items()},
+        confounders=[confounder for series in repeats for confounder in series.confounders],
+        runs_pooled=len(repeats),
+    )

@@ -1,0 +1,133 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Renders report.html and report.md. Whatever a template prints is escaped for its format."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import html
+import json
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from . import overview, plots, tables, wording
+from .answers import headline_rows
+from .model import Json, grouped
+from .overview import CohortView
+from .protection import SAFE_STATES
+
+MOST_COHORTS = 60
+
+_TEMPLATES = Path(__file__).with_name("templates")
+# An underscore inside a word is no emphasis. Escaping the colon and the dot keeps text from becoming a link.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=](?=[-+= ]|$)")
+
+
+def render_page(report: Json, views: Sequence[CohortView]) -> str:
+    script = (_TEMPLATES / "page.js").read_text("utf-8")
+    data = json.dumps(_host_data(report, views), separators=(",", ":")).replace("<", "\\u003c")
+    environment = _environment(autoescape=True, finalize=_for_html)
+    return environment.get_template("page.html.j2").render(
+        _context(report, views),
+        style=Markup((_TEMPLATES / "page.css").read_text("utf-8")),
+        script=Markup(script),
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        host_data=Markup(data),
+    )
+
+
+def render_markdown(report: Json, views: Sequence[CohortView]) -> str:
+    environment = _environment(autoescape=False, finalize=_for_markdown)
+    environment.filters["preformatted"] = lambda text: Markup(
+        f"<pre>{html.escape(wording.printable(text), False)}</pre>"
+    )
+    environment.filters["code_block"] = lambda text: Markup(re.sub(r"(?m)^", "    ", wording.printable(text).rstrip()))
+    text = environment.get_template("report.md.j2").render(_context(report, views), verbatim=Markup)
+    return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
+
+
+def _environment(autoescape: bool, finalize: Callable[[object], object]) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=autoescape,
+        finalize=finalize,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def _context(report: Json, views: Sequence[CohortView]) -> Json:
+    helpers = {
+        "overview": overview,
+        "plots": plots,
+        "tables": tables,
+        "wording": wording,
+        "headline_rows": headline_rows,
+    }
+    return {"report": report, "views": views[:MOST_COHORTS], **helpers}
+
+
+def _for_html(value: object) -> object:
+    return wording.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _for_markdown(value: object) -> object:
+    if isinstance(value, Markup):
+        return value
+    return html.escape(_MARKDOWN_SYNTAX.sub(r"\\\g<0>", wording.one_line(value)), quote=False)
+
+
+def _host_data(report: Json, views: Sequence[CohortView]) -> Json:
+    """The host table, which page.js draws a page at a time. Texts are places in `texts`, to keep the file small."""
+    texts: dict[str, int] = {}
+
+    def text(value: str | None) -> int:
+        return texts.setdefault(value or "", len(texts))
+
+    rows: dict[str, list[Json]] = {}
+    for view in views:
+        for contrast in reversed(view.cohort["contrasts"]):
+            own = (row for row in view.rows(contrast["profile"], view.everything) if row["scope"] == "host")
+            for name, same in grouped(own, lambda row: row["name"]).items():
+                rows.setdefault(name, []).extend(row for row in same if row["primary"])
+    gaps = {
+        name: sum(state not in SAFE_STATES for state in group["states"].values()) if group["states"] else None
+        for group in report["exposure"]["groups"]
+        for name in group["hosts"]
+    }
+    hosts = [
+        {
+            "name": wording.printable(name),
+            "about": [text(host[key]) for key in ("status", "cohort", "reason", "kernel", "microcode", "policy")],
+            "groups": [text(group) for group in host["groups"] if group != "all"],
+            "gaps": gaps.get(name),
+            "emulated": int(host["emulated"]),
+            "boots": [
+                [boot["boot"], text(boot["profile"]), [[text(key), value] for key, value in boot["values"].items()]]
+                for boot in host["boots"]
+            ],
+            "results": [
+                [
+                    text(f"{row['profile']} against {row['reference']}"),
+                    text(wording.subject(row)),
+                    text(wording.verdict(row) + ", confounder" * row["confounded"]),
+                    *(round(value, 2) for value in (row["change_percent"], *(row["interval_percent"] or ()))),
+                ]
+                for row in rows.get(name, ())
+            ],
+        }
+        for name, host in report["hosts"].items()
+    ]
+    units = {
+        row["workload"]: ", ".join(filter(None, (row["unit"], f"{row['better']} is better")))
+        for view in views
+        for row in view.deciding.comparisons
+        if row["primary"]
+    }
+    profiles = list(dict.fromkeys(profile for view in views for profile in view.cohort["profiles"]))
+    return {"texts": list(texts), "hosts": hosts, "units": list(units.items()), "profiles": profiles}

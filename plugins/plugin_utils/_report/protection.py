@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""How two profiles differ in protection, going by what the kernel reported under each."""
+
+from __future__ import annotations
+
+import re
+
+from .model import Cohort, Json, Observed
+
+RELATIONS = ("less_protected", "more_protected", "mixed", "other_mechanism", "other_settings", "identical", "unknown")
+SAFE_STATES = ("not_affected", "mitigated")
+OWN_SETTINGS = ("kernel", "before", "workload_options")
+"""What a profile can carry besides parameters."""
+
+_RANK = {"not_affected": 3, "mitigated": 3, "partial": 2, "unknown": 1, "unreported": 1, "vulnerable": 0}
+_SWITCHES = {"pti": "page-table isolation", "smt": "SMT being off"}
+_OFF = ("off", "forceoff", "disabled", "inactive", "notsupported", "notimplemented", "false")
+
+
+def contrast(cohort: Cohort, reference: str, profile: str) -> Json:
+    """The profile's `relation` to the reference, what it `opens` and `closes`, and the status lines that differ."""
+    result: Json = {"reference": reference, "profile": profile, "opens": [], "closes": [], "state_changes": []}
+    ones, others = cohort.observed(reference), cohort.observed(profile)
+    if not (ones and others):
+        return {**result, "relation": (cohort.members[0].plan["relations"] or {}).get(profile, "unknown")}
+    before, after = ones[0], others[0]
+    result["state_changes"] = [
+        {"name": name, "reference": before.state.get(name), "profile": after.state.get(name)}
+        for name in sorted({*before.state, *after.state})
+        if before.state.get(name) != after.state.get(name)
+    ]
+    opens, closes = weakened(before, after), weakened(after, before)
+    result["opens"], result["closes"] = ([describe(cohort, name) for name in names] for names in (opens, closes))
+    definitions = cohort.members[0].plan["profiles"]
+    settings = [[definitions[name].get(key) or None for key in OWN_SETTINGS[1:]] for name in (reference, profile)]
+    kernels = [one.kernel or definitions[name].get("kernel") for one, name in ((before, reference), (after, profile))]
+    if opens or closes:
+        relation = "mixed" if opens and closes else "less_protected" if opens else "more_protected"
+    elif result["state_changes"]:
+        relation = "other_mechanism"
+    else:
+        relation = "identical" if settings[0] == settings[1] and kernels[0] == kernels[1] else "other_settings"
+    return {**result, "relation": relation}
+
+
+def weakened(before: Observed, after: Observed) -> list[str]:
+    """The vulnerabilities that are worse off afterwards; failing those, the general defences that were dropped."""
+    names = [
+        name
+        for name, state in before.exposure.items()
+        if _RANK.get(after.exposure.get(name, "unknown"), 1) < _RANK.get(state, 1)
+        or (state == after.exposure.get(name) and _holes(after, name) - _holes(before, name))
+    ]
+    return sorted(names) or [name for name in _SWITCHES if _guards(before, name) and _guards(after, name) is False]
+
+
+def _holes(observed: Observed, name: str) -> set[str]:
+    """The parts of a status line that admit a gap. A state can stay the same while another gap opens."""
+    text = observed.state.get(name, "")
+    if observed.exposure.get(name) == "vulnerable":
+        return set() if "Clear CPU buffers" in text or ";" in text else {"everything"}
+    holes = {part.strip() for part in re.split(r"[;,]", text) if re.search(r"(?i)vulnerable|IBPB: disabled", part)}
+    if "STIBP: disabled" in text and "IBRS" not in text.replace("IBRS_FW", "") and _guards(observed, "smt") is False:
+        holes.add("STIBP")
+    return holes
+
+
+def _guards(observed: Observed, switch: str) -> bool | None:
+    """Whether PTI is on, or SMT off. None when that is not known."""
+    word = str(observed.state.get(switch) or "unknown").lower().split()[0].strip(",;")
+    return None if word in ("unknown", "none") else (word in _OFF) == (switch == "smt")
+
+
+def describe(cohort: Cohort, name: str) -> Json:
+    known = (cohort.members[0].facts.get("vulnerabilities") or {}).get(name, {})
+    return {"name": name, "title": known.get("title") or _SWITCHES.get(name, name), "cves": known.get("cves") or []}

@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Builds a report from run folders and CSV files, and writes it in every format. See docs/report.md."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from ...module_utils._errors import MitigationError
+from .._records import require_known_format
+from .._user_files import read_text
+from .baseline import since
+from .build import DAMAGE, build_report
+from .documents import render_markdown, render_page
+from .inputs import Inputs
+from .junit import junit_xml
+from .model import Json
+from .overview import cohort_views
+from .prometheus import prometheus_text
+from .recommendation import policy_text
+from .samples import samples_csv
+
+POLICY_FILE = "recommended-policy.yml"
+_BASELINE_LIMIT = 1024**3
+
+
+def publish(
+    inputs: Sequence[Path],
+    folder: Path,
+    baseline: Path | None = None,
+    margin_percent: float | None = None,
+    budget_percent: float | None = None,
+    cohort_by: Sequence[str] | None = None,
+) -> Json:
+    """An option that is None keeps what the run recorded. Nothing is written unless every input could be read."""
+    try:
+        records = Inputs(inputs)
+        options = {"margin_percent": margin_percent, "budget_percent": budget_percent, "cohort_by": cohort_by}
+        report, cohorts = build_report(records, options)
+        if baseline is not None:
+            report["baseline"] = _compare_with(Path(baseline).expanduser(), report)
+    except OSError as error:
+        raise MitigationError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    views, policy, folder = cohort_views(report), policy_text(report["recommendations"]), Path(folder).expanduser()
+    try:
+        records.copy_to(folder)
+        _write(folder / "report.json", _json_lines(report))
+        _write(folder / "samples.csv", samples_csv(cohorts, report))
+        _write(folder / "report.md", [render_markdown(report, views)])
+        _write(folder / "report.html", [render_page(report, views)])
+        _write(folder / "junit.xml", [junit_xml(report, views)])
+        _write(folder / "metrics.prom", [prometheus_text(report, views)])
+        if policy:
+            _write(folder / POLICY_FILE, [policy])
+        else:
+            # One left by an earlier build would pass for this report's advice.
+            (folder / POLICY_FILE).unlink(missing_ok=True)
+    except OSError as error:
+        raise MitigationError(
+            f"Cannot write the report in {folder}: {error.strerror}. Set mitigation_output_dir to a writable folder."
+        ) from error
+    return report
+
+
+def _compare_with(path: Path, report: Json) -> Json:
+    if path.is_dir() and not (path / "records").is_dir() and (path / "report.json").is_file():
+        path /= "report.json"
+    if not path.exists():
+        raise MitigationError(f"The baseline {path} does not exist. Give an earlier run's folder, or its report.json.")
+    try:
+        if path.suffix.lower() == ".json":
+            earlier = require_known_format(json.loads(read_text(path, "the baseline", _BASELINE_LIMIT)), str(path))
+        else:
+            earlier, _ = build_report(Inputs([path]), {})
+        return since(earlier, report)
+    except (*DAMAGE, RecursionError) as error:
+        raise MitigationError(
+            f"The baseline {path} is not a whole report ({error!r}). Give the run's folder."
+        ) from error
+
+
+def _json_lines(report: Json) -> Iterator[str]:
+    """A host or a comparison a line: easy to grep and to diff, and far quicker to write than indented JSON."""
+    encode = json.JSONEncoder(allow_nan=False).encode
+    for place, (key, value) in enumerate(report.items()):
+        yield f'{"," if place else "{"}\n"{key}": '
+        if not value or not isinstance(value, dict | list):
+            yield encode(value)
+            continue
+        is_list = isinstance(value, list)
+        lines = map(encode, value) if is_list else (f"{encode(name)}: {encode(item)}" for name, item in value.items())
+        for number, line in enumerate(lines):
+            yield f"{',' if number else '[' if is_list else '{'}\n  {line}"
+        yield "\n]" if is_list else "\n}"
+    yield "\n}\n"
+
+
+def _write(path: Path, pieces: Iterable[str]) -> None:
+    """Whole or not at all, since node_exporter or a web server may be reading."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+            file.writelines(pieces)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

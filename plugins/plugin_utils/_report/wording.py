@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The phrases that every format shares."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .model import Json
+
+EMULATED = "Emulated CPU: these figures are the emulator's cost, not that of any real processor."
+BEFORE_AND_AFTER = (
+    "Before and after, not balanced: anything else that changed between the two runs is in these figures too."
+)
+ORDER_MATTERS = (
+    "Each step is measured against the one before, so its cost depends on the order: "
+    "the same mitigation can cost more or less when others are still on."
+)
+INDEX_NAMES = {"application": "applications", "micro": "microbenchmarks"}
+PROBLEM_NAMES = {
+    "failed_workload": "Failed workload",
+    "rejected_boot": "Rejected boot",
+    "skipped_profile": "Skipped profile",
+}
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: object) -> str:
+    """Without the characters that steer a terminal, or that XML and UTF-8 cannot hold."""
+    return _UNPRINTABLE.sub("\ufffd", str(text))
+
+
+def one_line(text: object) -> str:
+    return printable(" ".join(str(text).split()))
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: Sequence[str], most: int = 4) -> str:
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{number:,} {words(name)}" for name, number in counts.items() if number)
+
+
+def percent(value: float, sign: str = "") -> str:
+    return f"{round(value, 1) + 0.0:{sign},.{1 if abs(value) < 1000 else 0}f}%"
+
+
+def signed(value: float) -> str:
+    return percent(value, "+")
+
+
+def span(interval: Sequence[float] | None, sign: str = "+") -> str:
+    return f"{percent(interval[0], sign)} to {percent(interval[1], sign)}" if interval else "none"
+
+
+def quantity(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def subject(row: Json) -> str:
+    """What a comparison measured."""
+    if "workloads" in row:
+        return f"overall, {INDEX_NAMES[row['metric']]}"
+    if not row["primary"]:
+        return f"{row['workload']}: {row['metric']}"
+    return row["workload"] + (" (control)" if row["category"] == "control" else "")
+
+
+def verdict(row: Json) -> str:
+    name = row["verdict"]
+    if row.get("aa_check"):
+        return "A/A check" + (f", yet {name}" if name in ("faster", "slower") else "")
+    if name == "inconclusive" and row.get("cost_interval_percent"):
+        return f"inconclusive, cost at most {percent(row['cost_interval_percent'][1])}"
+    return "costs under the margin" if name == "costs_under_margin" else str(name)
+
+
+def cost(row: Json) -> str:
+    """The other reading of an established difference: the loss as a share of the faster profile's performance."""
+    established = row["verdict"] in ("faster", "slower") and (row["cost_percent"] or 0) > 0
+    return f"{row['cost_of']} costs {percent(row['cost_percent'])}" if established else ""
+
+
+def other_side(row: Json) -> str:
+    """The profile whose performance a cost is a share of."""
+    return str(row["profile"] if row["cost_of"] == row["reference"] else row["reference"])
+
+
+def change(row: Json) -> str:
+    """What was done to a command line."""
+    edits = [*(f"+{token}" for token in row["added"]), *(f"-{token}" for token in row["removed"])]
+    return " ".join((row["action"], row["result"], *edits))
+
+
+def method(margin_percent: float) -> list[str]:
+    return [
+        "The boot is the unit of replication. Each boot gives one score for each metric: the geometric mean of its "
+        "runs, without the best and the worst. A host's estimate compares its boots, with any steady drift taken out. "
+        "A cohort's, from three hosts up, compares its hosts. Cohorts are never averaged together.",
+        "The overall figures are geometric means in which each tool has one vote and controls have none. "
+        "A change is a share of the reference's performance, and a cost a share of the less protected or faster "
+        "profile's: a cost of 29% and a gain of 41% are one result.",
+        "Faster and slower mean a false discovery rate under 5%, after the Benjamini-Hochberg adjustment over all the "
+        "workloads and profiles of a host or cohort. The 95% intervals shown are not adjusted. "
+        f"Negligible means that the whole interval is within {margin_percent:g}% of zero. "
+        "Inconclusive does not mean no cost, and an unreplicated figure may be noise.",
+    ]

@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""From runs to one score a boot, and from scores to differences. All on the log scale. See docs/method.md."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .student import critical_value, two_sided_probability
+
+FEWEST_RUNS = 3
+FEWEST_COHORT_HOSTS = 3
+# Below this, a variance is the rounding error of equal numbers.
+_NO_VARIANCE = 1e-24
+
+Point = tuple[int, float]
+"""A boot's place in its host's schedule, and its score."""
+
+
+class Estimate(NamedTuple):
+    difference: float
+    error: float | None = None
+    degrees: int = 0
+
+    def interval(self) -> tuple[float, float] | None:
+        if self.error is None:
+            return None
+        reach = critical_value(self.degrees) * self.error
+        return self.difference - reach, self.difference + reach
+
+    def probability(self) -> float | None:
+        return None if self.error is None else two_sided_probability(self.difference / self.error, self.degrees)
+
+
+def mean(values: Sequence[float]) -> float:
+    return math.fsum(values) / len(values)
+
+
+def boot_score(values: Sequence[float | None], better: str, fewest: int = FEWEST_RUNS) -> float | None:
+    """The mean logarithm without the best and the worst run, signed so that more is better."""
+    logarithms = sorted([math.log(value) for value in values if value is not None])
+    if not logarithms or len(logarithms) < fewest:
+        return None
+    score = mean(logarithms[1:-1] or logarithms)
+    return score if better == "higher" else -score
+
+
+def printed_step(values: Sequence[float]) -> float:
+    """The relative size of the last digit that a tool printed; 0 when it is too fine to matter."""
+    for decimals in range(7):
+        if all(round(value, decimals) == value for value in values):
+            return 10.0**-decimals / mean(values)
+    return 0.0
+
+
+def host_estimate(reference: Sequence[Point], profile: Sequence[Point], step: float = 0.0) -> Estimate:
+    """The profile against the reference on one host, with a linear drift over the schedule taken out."""
+    sides = (reference, profile)
+    levels = [mean([score for _, score in side]) for side in sides]
+    if min(len(reference), len(profile)) < 2:
+        return Estimate(levels[1] - levels[0])
+    places = [mean([place for place, _ in side]) for side in sides]
+    centred = [(place - places[index], score - levels[index]) for index in (0, 1) for place, score in sides[index]]
+    spread = sum(u * u for u, _ in centred)
+    slope = sum(u * v for u, v in centred) / spread
+    gap = places[1] - places[0]
+    degrees = len(centred) - 3
+    variance = max(sum((v - slope * u) ** 2 for u, v in centred) / degrees, step * step / 12)
+    weight = 1 / len(reference) + 1 / len(profile) + gap * gap / spread
+    return _estimate(levels[1] - levels[0] - slope * gap, variance * weight, degrees)
+
+
+def cohort_estimate(differences: Sequence[float]) -> Estimate:
+    """Each host counts once, however many boots it had."""
+    centre, hosts = mean(differences), len(differences)
+    if hosts < FEWEST_COHORT_HOSTS:
+        return Estimate(centre)
+    return _estimate(centre, _squares(differences) / (hosts - 1) / hosts, hosts - 1)
+
+
+def unpaired_estimate(before: Sequence[float], after: Sequence[float]) -> Estimate:
+    """Two sets of boots that were not interleaved, so that drift cannot be told from the difference."""
+    difference = mean(after) - mean(before)
+    if min(len(before), len(after)) < 2:
+        return Estimate(difference)
+    degrees = len(before) + len(after) - 2
+    variance = (_squares(before) + _squares(after)) / degrees
+    return _estimate(difference, variance * (1 / len(before) + 1 / len(after)), degrees)
+
+
+def change_between(before: Estimate, after: Estimate) -> Estimate:
+    """How an estimate moved between two independent experiments. The fewer degrees of freedom keep it cautious."""
+    difference = after.difference - before.difference
+    if before.error is None or after.error is None:
+        return Estimate(difference)
+    return _estimate(difference, before.error**2 + after.error**2, min(before.degrees, after.degrees))
+
+
+def _squares(values: Sequence[float]) -> float:
+    centre = mean(values)
+    return math.fsum((value - centre) ** 2 for value in values)
+
+
+def _estimate(difference: float, variance: float, degrees: int) -> Estimate:
+    return Estimate(difference, math.sqrt(variance), degrees) if variance > _NO_VARIANCE else Estimate(difference)

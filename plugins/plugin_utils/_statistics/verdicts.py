@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""From estimates to percentages and verdicts. See docs/method.md."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from .estimates import Estimate
+
+SIGNIFICANCE = 0.05
+ESTABLISHED = ("faster", "slower")
+# An interval from very few boots can reach further than a float does.
+_LARGEST_EXPONENT = 50.0
+
+
+def change_percent(difference: float) -> float:
+    """Performance against the other profile, as a share of that other profile's."""
+    return 100 * math.expm1(min(difference, _LARGEST_EXPONENT))
+
+
+def cost_percent(gain: float) -> float:
+    """Performance lost, as a share of that of the profile which is ahead by `gain`."""
+    return -change_percent(-gain)
+
+
+def adjusted(probabilities: Sequence[float | None]) -> list[float | None]:
+    """Benjamini-Hochberg q-values. None, for a comparison without an interval, is no test."""
+    ranked = sorted((value, place) for place, value in enumerate(probabilities) if value is not None)
+    result: list[float | None] = [None] * len(probabilities)
+    lowest = 1.0
+    for rank in range(len(ranked), 0, -1):
+        value, place = ranked[rank - 1]
+        result[place] = lowest = min(lowest, value * len(ranked) / rank)
+    return result
+
+
+def verdict(estimate: Estimate, q_value: float | None, margin_percent: float, reference_pays: bool = False) -> str:
+    """`reference_pays` says that the reference is the more protected side, so that the cost in question is its own."""
+    interval = estimate.interval()
+    if interval is None or q_value is None:
+        return "unreplicated"
+    low, high = interval
+    if -margin_percent <= change_percent(low) and change_percent(high) <= margin_percent:
+        return "negligible"
+    if q_value < SIGNIFICANCE:
+        return "faster" if estimate.difference > 0 else "slower"
+    if cost_percent(high if reference_pays else -low) < margin_percent:
+        return "costs_under_margin"
+    return "inconclusive"
