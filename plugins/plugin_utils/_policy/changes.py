@@ -75,7 +75,7 @@ def _still_wanted(managed: Managed, policy: Policy, host: str, groups: Sequence[
     rules = situation.rules + [
         rule
         for rule in policy["rules"]
-        if rule["where"] and reads_boot_state(rule["where"]) and addresses(rule, host, groups)
+        if "where" in rule and reads_boot_state(rule["where"]) and addresses(rule, host, groups)
     ]
     demands = {"smt smt" for rule in rules if rule["smt"]}
     for rule in rules:
@@ -98,8 +98,9 @@ def _released(line: str, released: Managed, host: Situation) -> str:
 
 def _settled(name: str, line: str, exceptions: list[Waiver], host: Situation) -> tuple[str, list[Finding]]:
     """One demand's edit can leave a token that another objects to, so the result is judged again until it stands."""
+    lines = {**host.lines, "released": line}
     for _ in range(_MOST_PASSES):
-        situation = Situation(host.facts, {**host.lines, "next_boot": line}, host.rules, host.catalogue)
+        situation = Situation(host.facts, {**lines, "next_boot": line}, host.rules, host.catalogue)
         found = judge(situation, exceptions, line)
         refuse_contradictions(name, found, exceptions, situation)
         work = [finding for finding in found if finding.edit and not finding.exception]

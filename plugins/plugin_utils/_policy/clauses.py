@@ -25,9 +25,7 @@ _STRANDING = re.compile(
 )
 
 
-def selector(value: Any, catalogue: Catalogue) -> str | None:
-    if value is None:
-        return None
+def selector(value: Any, catalogue: Catalogue) -> str:
     if not isinstance(value, str) or not value.strip():
         raise MitigationError(
             f"Expected a JMESPath expression such as \"cpu.vendor == 'GenuineIntel'\", but found {values.shown(value)}."

@@ -156,17 +156,21 @@ def _mechanism(rule: str, name: str, choices: list[str], host: Situation) -> Fin
     def fits(token: str) -> bool:
         return any(covers(selector, token, host.catalogue) for selector in selectors)
 
-    rivals = [old for selector in selectors for old in host.displaced_by(selector) if not fits(old)]
+    others = mechanisms.rival_parameters(name, choices)
+    rivals = [token for token in host.tokens if any(covers(other, token, host.catalogue) for other in others)]
     if any(mechanisms.shows(status, choice) for choice in choices):
-        finding.culprits = [token for token in rivals if token not in host.running and not token.endswith("=auto")]
+        finding.culprits = [token for token in rivals if token not in host.running]
         finding.edit = Edit([token for token in host.running if fits(token)], finding.culprits)
         return finding
     finding.problem = f"{name} reads '{status}'." if status else f"This kernel does not report {name}."
     finding.culprits = rivals
     untried = [token for token in host.wanted if fits(token)] or selectors
-    for token in untried if status and not any(map(fits, host.running)) else ():
-        if not failures(predict([token], host.facts, host.catalogue)):
-            finding.edit = Edit([token], host.displaced_by(token))
+    # What switches the mitigation off altogether leaves for the state's sake.
+    switched_off = lowering(host.boots[0], name, "partial")
+    line = " ".join(token for token in host.running if token not in switched_off)
+    for token in untried if status and (switched_off or not any(map(fits, host.running))) else ():
+        if not failures([_prediction(token, line, host)]):
+            finding.edit = Edit([token], rivals + host.displaced_by(token))
             return finding
     finding.problem += " No parameter is known to select that mechanism on this CPU and kernel."
     return finding

@@ -112,10 +112,9 @@ def _audience(entry: Mapping[str, Any]) -> dict[str, list[str]]:
             if re.search(r"[*?\[]|^[!&~]", name) or (key == "groups" and ":" in name):
                 raise MitigationError(f"{key}: '{name}' is a pattern. List exact names, or make an inventory group.")
     given = [key for key in audience if key in entry]
-    # The loaded form has both keys, so only one that stands empty by itself is a slip.
-    if len(given) == 1 and not audience[given[0]]:
+    if given and not any(audience.values()):
         raise MitigationError(f"{given[0]}: It is empty. List some, or write 'groups: all' for every host.")
-    if "all" in audience["hosts"]:
+    if not given or "all" in audience["hosts"]:
         return {"hosts": [], "groups": ["all"]}
     return audience
 
@@ -126,13 +125,14 @@ def _rule(entry: Any, number: int, catalogue: Catalogue) -> Rule:
         "name": _optional_text(entry, "name") or f"rule {number}",
         "description": _optional_text(entry, "description"),
         **_audience(entry),
-        "where": _read(entry, "where", clauses.selector, catalogue),
         "parameters": _read(entry, "parameters", clauses.parameters, catalogue),
         "forbid": _read(entry, "forbid", clauses.patterns, catalogue),
         "require": _read(entry, "require", clauses.requirements, catalogue),
         "smt": _read(entry, "smt", clauses.smt),
         "microcode": _read(entry, "microcode", clauses.microcode),
     }
+    if "where" in entry:
+        rule["where"] = _read(entry, "where", clauses.selector, catalogue)
     for token in rule["parameters"] + (["nosmt"] if rule["smt"] else []):
         for pattern in rule["forbid"]:
             if covers(pattern, token, catalogue):
@@ -156,7 +156,7 @@ def _exception(entry: Any, rules: Mapping[str, Rule], catalogue: Catalogue) -> W
         "expires": _read(entry, "expires", values.date),
         "trials_only": "trials_only" in entry and _read(entry, "trials_only", values.boolean),
     }
-    if not exception["hosts"] and not exception["groups"]:
+    if "hosts" not in entry and "groups" not in entry:
         raise MitigationError("It names no hosts or groups. List some, or write 'groups: all' for every host.")
     if not exception["allow"] and not exception["rules"]:
         raise MitigationError("It allows nothing. List vulnerabilities or parameters under allow, or name rules.")

@@ -45,6 +45,15 @@ def parameter_for(vulnerability: str, mechanism: str) -> str | None:
     return _PARAMETERS.get(vulnerability, {}).get(_plain(mechanism))
 
 
+def rival_parameters(vulnerability: str, choices: list[str]) -> list[str]:
+    """The parameters that select something other than each of these mechanisms."""
+    return [
+        token
+        for mechanism, token in _PARAMETERS.get(vulnerability, {}).items()
+        if all(exclude_each_other(vulnerability, mechanism, choice) for choice in choices)
+    ]
+
+
 def exclude_each_other(vulnerability: str, one: str, other: str) -> bool:
     pair = {_plain(one), _plain(other)}
     choices = set(_PARAMETERS.get(vulnerability, ())) | ({"ibrs", "eibrs"} if vulnerability == "retbleed" else set())

@@ -10,15 +10,16 @@ from typing import Any
 from .selector import selects
 from .values import place
 
-Policy = Rule = Waiver = Facts = dict[str, Any]
+Policy = dict[str, Any]
+Rule = dict[str, Any]
+# One of the policy's exceptions.
+Waiver = dict[str, Any]
+Facts = dict[str, Any]
 
 WARNING_DAYS = 30
 
 
 def addresses(entry: Rule | Waiver, host: str, groups: Iterable[str]) -> bool:
-    """Whether a rule or an exception names the host or one of its groups, or names none at all."""
-    if not entry["hosts"] and not entry["groups"]:
-        return True
     return host in entry["hosts"] or not {"all", *groups}.isdisjoint(entry["groups"])
 
 
@@ -26,7 +27,7 @@ def matching_rules(policy: Policy, host: str, groups: Iterable[str], facts: Fact
     rules = []
     for rule in policy["rules"]:
         with place(f"The policy's rule '{rule['name']}', on {host}"):
-            if addresses(rule, host, groups) and (not rule["where"] or selects(rule["where"], facts)):
+            if addresses(rule, host, groups) and ("where" not in rule or selects(rule["where"], facts)):
                 rules.append(rule)
     return rules
 

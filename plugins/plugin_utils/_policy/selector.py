@@ -177,6 +177,8 @@ def _function(node: Node, shape: Shape) -> Shape:
     for argument in arguments:
         if argument["type"] == "expref":
             _shape_of(argument["children"][0], _element(shapes[0]) if shapes else None)
+    if name == "values":
+        return [_element(shapes[0])]
     return {"length": int, "contains": bool, "starts_with": bool, "ends_with": bool}.get(name)
 
 

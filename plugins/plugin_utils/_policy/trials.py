@@ -52,9 +52,7 @@ def profile_objections(
 
 def _may_follow_from(finding: Finding, parameters: Sequence[str], for_trial: bool, host: Situation) -> bool:
     """For a breach that was observed, where no parameter is known to cause it."""
-    if for_trial:
-        return False
-    if finding.edit:
+    if finding.edit and not for_trial:
         return finding.needs_reboot
     if finding.kind == "microcode":
         return "dis_ucode_ldr" in parameters
@@ -62,6 +60,10 @@ def _may_follow_from(finding: Finding, parameters: Sequence[str], for_trial: boo
         entry = host.facts["vulnerabilities"].get(finding.subject)
         if not entry or entry["state"] in ("unknown", "unreported"):
             return False
-        if (entry["remedy"] or {}).get("kind") in ("microcode", "kernel", "hypervisor"):
+        if (entry["remedy"] or {}).get("kind") in ("microcode", "hypervisor"):
             return "dis_ucode_ldr" in parameters
-    return any(map(host.catalogue.is_mitigation, parameters))
+        if entry["state"] == "partial" and finding.edit and not finding.edit.remove:
+            # Only SMT is left, and the profile did not switch it on.
+            return False
+    tuned = [setting.parameter.vulnerability for setting in map(host.catalogue.setting, parameters) if setting]
+    return finding.subject in tuned if for_trial else bool(tuned)

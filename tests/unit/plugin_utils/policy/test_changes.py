@@ -1,0 +1,183 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+import json
+
+import pytest
+from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError, Refusal
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.changes import digest, unmet, wanted_change
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.evaluate import evaluate
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from tests.kernel_trees import RECORDED
+from tests.policy_support import ALL_OFF, BASE, CATALOGUE, NO_SMT, TODAY, boot, facts, policy
+
+
+def booted(line):
+    """A model of a Skylake server, for the few parameters that these tests use."""
+    tokens = line.split()
+    status = dict(NO_SMT) if "nosmt" in line else {}
+    if "retbleed=stuff" in tokens:
+        status |= {"retbleed": "Mitigation: Stuffing", "spectre_v2": "Mitigation: Retpolines"}
+    if "retbleed=off" in line:
+        status["retbleed"] = "Vulnerable"
+    if "nopti" in tokens or "pti=off" in tokens:
+        status["meltdown"] = "Vulnerable"
+    if "mitigations=off" in tokens:
+        status |= ALL_OFF
+    return facts(line, **status)
+
+
+def change(loaded, line="", managed=None, running=None, **others):
+    host_facts = booted(line if running is None else running)
+    result = wanted_change(loaded, "web1", [], host_facts, boot(line, **others), managed or {}, CATALOGUE, TODAY)
+    return json.loads(json.dumps(result))
+
+
+def own(result):
+    return result["after"].removeprefix(BASE).strip()
+
+
+@pytest.mark.parametrize(
+    ("rule", "line", "after", "reboot"),
+    [
+        ({"forbid": "mitigations=off"}, "mitigations=off a=1", "a=1", True),
+        ({"forbid": "pti=off"}, "-- nopti x", "-- x", True),
+        ({"forbid": "nosmt"}, "retbleed=stuff,nosmt", "retbleed=stuff", True),
+        ({"forbid": "nosmt retbleed=off"}, "retbleed=off,nosmt", "", True),
+        ({"require": "meltdown"}, "nopti retbleed=off", "retbleed=off", True),
+        ({"require": "mds"}, "mitigations=off", "nosmt", True),
+        ({"require": {"mds": "partial"}}, "mitigations=off", "", True),
+        ({"require": {"retbleed": {"mechanism": "stuff"}}}, "mitigations=off", "retbleed=stuff", True),
+        ({"parameters": "retbleed=stuff"}, "retbleed=off -- x", "retbleed=stuff -- x", True),
+        ({"parameters": "retbleed=stuff", "forbid": "mitigations=off"}, "mitigations=off", "retbleed=stuff", True),
+        ({"parameters": "tsa=on"}, "", "tsa=on", False),
+        ({"parameters": "mitigations=auto", "smt": "off"}, "mitigations=auto,nosmt", "mitigations=auto nosmt", True),
+        ({"parameters": "pti=off"}, "nopti", "nopti", False),
+        ({"parameters": "nosmt"}, "nosmt=force", "nosmt=force", False),
+        ({"parameters": "spectre_v2=eibrs", "require": "vmscape", "microcode": 9}, "", "", False),
+    ],
+)
+def test_only_what_is_needed(rule, line, after, reboot):
+    result = change(policy(rule), line)
+    assert (own(result), result["write"], result["reboot"]) == (after, after != line, reboot)
+    assert bool(result["reasons"]) is result["write"]
+
+
+def test_drift_writes_and_a_pending_reboot_only_reboots():
+    loaded = policy({"forbid": "mitigations=off"})
+    results = (
+        change(loaded, "mitigations=off", running=""),
+        change(loaded, template="mitigations=off"),
+        change(loaded, running="mitigations=off"),
+    )
+    assert [(result["write"], result["reboot"]) for result in results] == [(True, False), (True, False), (False, True)]
+
+
+def test_excepted_findings_are_left_alone():
+    loaded = policy({"forbid": "nopti retbleed=off"}, exceptions=[{"allow": "retbleed"}])
+    assert change(loaded, "nopti retbleed=off")["remove"] == ["nopti"]
+
+
+@pytest.mark.parametrize("allow", ["retbleed", "retbleed=off"])
+def test_an_exception_lets_a_rule_set_what_another_forbids(allow):
+    rules = {"forbid": "retbleed=off", "require": "retbleed"}, {"parameters": "retbleed=off"}
+    assert change(policy(*rules, exceptions=[{"allow": allow}]))["add"] == ["retbleed=off"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "line", "finally_"),
+    [
+        ({"parameters": "nosmt"}, "", ""),
+        ({"parameters": "nosmt"}, "nosmt", "nosmt"),
+        ({"smt": "off"}, "", ""),
+        ({"require": "mds"}, "", ""),
+        ({"parameters": "audit=1"}, "audit=0", "audit=0"),
+        ({"parameters": "mitigations=auto"}, "mitigations=off", ""),
+    ],
+)
+def test_dropping_a_demand_removes_only_what_was_added(rule, line, finally_):
+    first = change(policy(rule), line)
+    dropped = change(policy(), own(first), first["managed"])
+    assert (own(dropped), dropped["managed"], dropped["reboot"]) == (finally_, {}, first["reboot"])
+
+
+def test_a_token_stays_while_another_demand_relies_on_it():
+    first = change(policy({"parameters": "nosmt"}))
+    second = change(policy({"require": "mds"}), "nosmt", first["managed"])
+    assert (own(second), second["write"], second["reboot"]) == ("nosmt", False, False)
+    assert own(change(policy(), "nosmt", second["managed"])) == ""
+
+
+def test_an_unknown_default_line_is_refused():
+    with pytest.raises(Refusal, match="Unknown loader"):
+        lines = {"lines": {"default": None}, "change_refusals": ["Unknown loader."]}
+        wanted_change(policy(), "web1", [], facts(), lines, {}, CATALOGUE, TODAY)
+
+
+TOKENS = ["mitigations=off", "mitigations=auto,nosmt", "nopti", "nosmt", "retbleed=off", "retbleed=stuff", "audit=1"]
+LINES = st.lists(st.sampled_from(TOKENS), max_size=3, unique_by=lambda token: token.partition("=")[0]).map(" ".join)
+RULES = st.sampled_from(
+    [{key: token} for key in ("parameters", "forbid") for token in TOKENS]
+    + [{"require": name} for name in ("all", "mds", "meltdown", "retbleed", {"retbleed": {"mechanism": "stuff"}})]
+    + [{"smt": "off"}, {"where": "smt.active", "parameters": "nosmt"}, {"parameters": "tsa=on"}]
+)
+
+
+@settings(max_examples=120)
+@given(st.lists(st.lists(RULES, max_size=3), min_size=2, max_size=2), LINES, LINES, LINES)
+def test_a_second_run_changes_and_reboots_nothing(successive_rules, line, running, template):
+    managed = {}
+    for rules in successive_rules:
+        loaded = policy(*rules)
+        try:
+            first = change(loaded, line, managed, running, template=template)
+        except MitigationError:
+            assume(False)
+        line, managed = own(first), first["managed"]
+        running, template = line if first["reboot"] else running, line if first["write"] else template
+        second = change(loaded, line, managed, running, template=template)
+        assert (second["write"], second["reboot"], second["managed"]) == (False, False, managed)
+        result = evaluate(loaded, "web1", [], booted(running), boot(line, template=template), CATALOGUE, TODAY)
+        assert {finding["status"] for finding in result["findings"]} <= {"not_fixable"}
+
+
+def test_the_digest_binds_exactly_what_would_be_done():
+    loaded = policy({"forbid": "mitigations=off"})
+    fix, idle = change(loaded, "mitigations=off"), change(loaded)
+    approved = digest({"a": fix, "b": fix})
+    assert digest({"c": idle, "b": fix | {"reasons": []}, "a": fix}) == approved
+    others = [{"a": fix}, {"a": fix, "c": fix}]
+    others += [{"a": fix, "b": fix | other} for other in ({"reboot": False}, {"after": "x"}, {"before": "x"})]
+    assert approved not in map(digest, others)
+
+
+@pytest.mark.parametrize(
+    ("rule", "before", "trial", "goes_ahead"),
+    [
+        ({"require": {"all": "partial"}}, booted("mitigations=off"), booted(""), True),
+        ({"forbid": "mitigations=off"}, booted("mitigations=off"), booted("mitigations=off"), False),
+        ({"require": "meltdown"}, booted("nopti"), facts(meltdown="Vulnerable"), False),
+        ({"parameters": "retbleed=stuff"}, booted(""), booted("retbleed=stuff"), True),
+        ({"parameters": "retbleed=stuff"}, booted(""), facts("retbleed=stuff"), False),
+        ({"smt": "off", "where": "smt.active"}, booted(""), facts("nosmt"), False),
+        ({"smt": "off", "require": "retbleed"}, booted(""), facts("nosmt", retbleed="Vulnerable", **NO_SMT), False),
+        ({"parameters": "spectre_v2=eibrs"}, booted(""), booted(""), True),
+        ({"require": "gds"}, booted("mitigations=off"), facts(gather_data_sampling="Vulnerable: No microcode"), True),
+    ],
+)
+def test_unmet(rule, before, trial, goes_ahead):
+    assert (unmet(policy(rule), "web1", [], before, trial, CATALOGUE, TODAY) == []) is goes_ahead
+
+
+@pytest.mark.parametrize(
+    "machine", [name for name in RECORDED if "mitigations=off" in RECORDED[name].get("changes", {})]
+)
+def test_recorded_boots_are_brought_back_from_mitigations_off(machine):
+    loaded = policy({"forbid": "mitigations=off", "require": {"all": "partial"}})
+    before = facts("mitigations=off", machine)
+    result = wanted_change(loaded, "web1", [], before, boot("mitigations=off"), {}, CATALOGUE, TODAY)
+    assert result["remove"] == ["mitigations=off"]
+    trial = facts(own(result), machine)
+    assert unmet(loaded, "web1", [], before, trial, CATALOGUE, TODAY) == []
+    again = wanted_change(loaded, "web1", [], trial, boot(own(result)), result["managed"], CATALOGUE, TODAY)
+    assert (again["write"], again["reboot"]) == (False, False)

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+import pytest
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.trials import profile_objections
+
+from tests.policy_support import ALL_OFF, CATALOGUE, NO_SMT, TODAY, facts, policy
+
+OFF = facts("mitigations=off", **ALL_OFF)
+
+
+def objections(loaded, host_facts, parameters, for_trial=True, observed=False):
+    return profile_objections(loaded, "web1", [], host_facts, parameters.split(), CATALOGUE, TODAY, for_trial, observed)
+
+
+@pytest.mark.parametrize(
+    ("rule", "running", "parameters", "objects"),
+    [
+        ({"forbid": "pti=off"}, facts(), "nopti", True),
+        ({"require": "meltdown"}, facts(), "mitigations=off", True),
+        ({"require": "meltdown"}, facts(machine="cascade lake"), "nopti", False),
+        ({"require": {"all": "partial"}}, facts(), "retbleed=stuff", False),
+        ({"require": {"retbleed": {"mechanism": "IBRS"}}}, facts(), "retbleed=stuff", True),
+        ({"parameters": "mds=full"}, facts("mds=full"), "mds=off", True),
+        ({"parameters": "mds=full"}, facts("mds=full"), "mitigations=off", True),
+        ({"smt": "off"}, facts("mitigations=auto,nosmt", **NO_SMT), "mitigations=auto", True),
+        ({"smt": "off"}, facts(), "retbleed=stuff", False),
+        ({"forbid": "mitigations=off"}, OFF, "", False),
+    ],
+)
+def test_planning_blames_a_trial_only_for_what_it_does(rule, running, parameters, objects):
+    assert bool(objections(policy(rule), running, parameters)) is objects
+
+
+@pytest.mark.parametrize(("running", "observed"), [(facts(), False), (OFF, True)])
+def test_a_trials_only_exception_allows_nothing_permanent(running, observed):
+    rule = {"forbid": "mitigations=off", "require": {"all": "partial"}}
+    assert objections(policy(rule), running, "mitigations=off", True, observed)
+    loaded = policy(rule, exceptions=[{"allow": "mitigations=off", "trials_only": True}])
+    assert objections(loaded, running, "mitigations=off", True, observed) == []
+    assert "The rule 'a' forbids mitigations=off" in objections(loaded, running, "mitigations=off", False, observed)[0]
+
+
+def test_a_permanent_profile_answers_for_its_whole_line_but_not_for_an_old_kernel():
+    assert objections(policy({"forbid": "mitigations=off"}), OFF, "", for_trial=False, observed=True)
+    assert objections(policy({"require": "vmscape"}), facts(), "retbleed=stuff", for_trial=False, observed=True) == []
+
+
+def test_an_unforeseen_loss_is_seen_in_the_trial_boot():
+    trial = facts("retbleed=stuff", retbleed="Vulnerable")
+    for for_trial in (True, False):
+        assert objections(policy({"require": "retbleed"}), trial, "retbleed=stuff", for_trial, observed=True)
