@@ -56,7 +56,7 @@ esac esac
 
 
 def install(host: Host, seconds: int, disarm_command: Sequence[str], description: str) -> None:
-    """Prepare the next boot. The disarm command stops a one-shot that is still set from starting another trial."""
+    """Prepare the next boot. The timer first cancels any one-shot, which would otherwise start another trial."""
     notice = ["", f"This is a trial boot: {description}.", "CPU mitigations may be off, and it can reboot at any time."]
     if has_systemd(host):
         disarm = " ".join(shlex.quote(word) for word in disarm_command)

@@ -35,7 +35,9 @@ def tenant_refusals(host: Host, waivers: Sequence[str]) -> List[str]:
 
 
 def _process_names(host: Host) -> Dict[str, str]:
-    return {process: (host.read(f"/proc/{process}/comm", 64) or "").strip() for process in host.list_dir("/proc", "[0-9]*")}
+    return {
+        process: (host.read(f"/proc/{process}/comm", 64) or "").strip() for process in host.list_dir("/proc", "[0-9]*")
+    }
 
 
 def _only_node_pods(host: Host) -> bool:

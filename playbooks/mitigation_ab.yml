@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Measures what mitigations cost; without mitigation_reboot_ok it only prints the plan. See docs/measure.md.
+---
+- name: Check the hosts and plan
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'targets') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  become: true
+  tasks:
+    - name: Check the hosts and plan
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: plan_experiment
+
+- name: Measure
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'working') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  become: true
+  serial: "{{ mitigation_serial | default(1, true) }}"
+  tasks:
+    - name: Measure
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: work
+
+- name: Report
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'targets') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Report
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: finish

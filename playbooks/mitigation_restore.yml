@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Removes whatever an interrupted run left on the hosts. See docs/recover.md.
+---
+- name: Look for leftovers
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'targets') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  become: true
+  tasks:
+    - name: Look for leftovers
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: plan
+      vars:
+        __mitigation_playbook: restore
+
+- name: Restore
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'working') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  become: true
+  serial: "{{ mitigation_serial | default(1, true) }}"
+  tasks:
+    - name: Restore
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: work
+
+- name: Report
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'targets') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Report
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: finish

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Returns hosts to the line they had before the last enforcement. See docs/enforce.md.
+---
+- name: Check the hosts and plan
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'targets') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  become: true
+  tasks:
+    - name: Check the hosts and plan
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: plan
+      vars:
+        __mitigation_playbook: rollback
+
+- name: Change the canaries
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'canaries') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  become: true
+  serial: "{{ mitigation_serial | default(1, true) }}"
+  tasks:
+    - name: Change the canaries
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: work
+
+- name: Soak
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'canaries') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  become: true
+  tasks:
+    - name: Soak
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: soak
+
+- name: Change the other hosts
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'working') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  become: true
+  serial: "{{ mitigation_serial | default(1, true) }}"
+  tasks:
+    - name: Change the other hosts
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: work
+
+- name: Report
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'targets') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Report
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: finish

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: fleet_report
+type: aggregate
+short_description: Print the fleet's result at the end of a run
+version_added: 1.0.0
+description:
+  - Prints the summary of an audit, experiment or enforcement after the play recap, and is silent otherwise.
+  - If the playbook ended before its last play wrote the report, this writes it from the records saved so far.
+  - The collection's playbooks load it by themselves. To have it in a playbook of your own that uses the role
+    C(specfleet.mitigations.mitigation), add it to C(callbacks_enabled).
+author: specfleet.mitigations maintainers (@specfleet)
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.callback import CallbackBase
+
+from ..module_utils._errors import MitigationError
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = "specfleet.mitigations.fleet_report"
+    CALLBACK_NEEDS_ENABLED = True
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._unreported: dict[str, str] | None = None
+        self._summaries: list[str] = []
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        # The public name arrived in ansible-core 2.19.
+        returned = result.result if hasattr(result, "result") else result._result
+        if "mitigation_run" in returned:
+            self._unreported = returned["mitigation_run"]
+        if "mitigation_summary" in returned:
+            self._unreported = None
+            self._summaries.append(returned["mitigation_summary"])
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        if self._unreported and self._unreported["playbook"] != "report":
+            self._report(Path(str(self._unreported["folder"])))
+        for text in self._summaries:
+            self._display.display(text)
+        self._unreported, self._summaries = None, []
+
+    def _report(self, folder: Path) -> None:
+        # Imported here because this plugin is loaded for every playbook, and seldom needs them.
+        from ..plugin_utils._report.publish import publish
+        from ..plugin_utils._report.terminal import summary
+        from ..plugin_utils._run.finish import closing_line
+
+        try:
+            self._summaries.append(f"{summary(publish([folder], folder))}\n\n{closing_line(folder)}")
+        except MitigationError as error:
+            self._display.warning(f"No report was written: {error}")

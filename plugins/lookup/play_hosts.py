@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: play_hosts
+short_description: The host pattern for a play of the collection's playbooks
+version_added: 1.0.0
+description:
+  - Ansible passes over a play whose pattern matches nothing, and ends well. So that a mistyped inventory or pattern
+    fails the job instead, this falls back on C(localhost), where the first step names the mistake.
+  - It is internal to the collection's playbooks, and may change in any release.
+author: specfleet.mitigations maintainers (@specfleet)
+options:
+  _terms:
+    description:
+      - V(targets) is the hosts of C(mitigation_hosts).
+      - V(canaries) and V(working) are the hosts that the plan put in that wave, and may be none.
+      - V(controller) is C(localhost), or any host where C(--limit) would leave that out.
+    type: list
+    elements: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Audit the hosts
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'targets') }}"
+  gather_facts: false
+  roles:
+    - specfleet.mitigations.mitigation
+"""
+
+RETURN = r"""
+_raw:
+  description: Host patterns.
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ansible.plugins.loader import lookup_loader
+from ansible.plugins.lookup import LookupBase
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[str]:
+        if terms == ["controller"]:
+            return ["all" if variables.get("ansible_limit") else "localhost"]
+        if terms != ["targets"]:
+            group = f"mitigation_{terms[0]}"
+            return ["all", f"&{group}"] if group in variables["groups"] else ["!all"]
+        templar: Any = self._templar
+        pattern = templar.template(variables.get("mitigation_hosts") or "all")
+        patterns = [str(part) for part in pattern] if isinstance(pattern, list) else [str(pattern)]
+        names = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=templar)
+        return patterns if names.run(patterns, variables) else ["localhost"]

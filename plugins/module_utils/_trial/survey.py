@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Everything that planning needs to know about the runs on a host. It changes nothing."""
+
+import os
+from typing import Any, Dict, Sequence
+
+from .._boot.detect import detect
+from .._errors import MitigationError
+from .._host import Host
+from . import return_timer
+from .changes import read_memory
+from .journal import journalled_runs, read_journal
+from .lock import read_lock
+from .running import boot_id, has_systemd, marker_of, running_line
+from .state import STATE_FOLDER
+from .tenants import tenant_refusals
+
+
+def require_root(host: Host) -> None:
+    if host.is_live and os.geteuid() != 0:
+        raise MitigationError(
+            "Changing how a host boots needs root. Connect as root, or as a user with sudo, and leave become on."
+        )
+
+
+def survey_runs(host: Host, run: str, bootloader: str, waivers: Sequence[str]) -> Dict[str, Any]:
+    require_root(host)
+    lock = read_lock(host)
+    in_trial = marker_of(running_line(host)) is not None
+    journals = journalled_runs(host)
+    guarded = return_timer.is_installed(host) or host.exists(f"{STATE_FOLDER}/boot")
+    boot = _boot_state(host, bootloader, waivers)
+    return {
+        "boot_id": boot_id(host),
+        "systemd": has_systemd(host),
+        "in_trial": in_trial,
+        "lock": lock,
+        "leftovers": bool(lock or in_trial or journals or boot["armed"] or guarded),
+        "journals": {other: read_journal(host, other) if run in (other, "*") else None for other in journals},
+        "tenants": tenant_refusals(host, waivers),
+        "memory": read_memory(host),
+        **boot,
+    }
+
+
+def _boot_state(host: Host, bootloader: str, waivers: Sequence[str]) -> Dict[str, Any]:
+    try:
+        stack = detect(host, bootloader)
+        return {
+            "armed": stack.one_shot_pending(),
+            "trial_refusals": stack.trial_refusals(waivers),
+            "change_refusals": stack.change_refusals(waivers),
+            "reboot_refusals": stack.reboot_refusals(waivers),
+        }
+    except MitigationError as error:
+        return {"armed": False, "trial_refusals": [str(error)], "change_refusals": [str(error)], "reboot_refusals": []}

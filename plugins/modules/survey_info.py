@@ -1,0 +1,96 @@
+#!/usr/bin/python
+# SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+DOCUMENTATION = r"""
+module: survey_info
+short_description: Read a host's mitigations, boot configuration and runs in one call
+version_added: 1.0.0
+description:
+  - What the collection's playbooks read before they plan, in one round trip. It changes nothing.
+  - It is internal to them and its results may change in any release. In your own playbooks use
+    M(specfleet.mitigations.mitigation_facts) and M(specfleet.mitigations.bootloader_facts).
+author: specfleet.mitigations maintainers (@specfleet)
+extends_documentation_fragment:
+  - specfleet.mitigations._catalogue
+  - specfleet.mitigations._run_options
+  - specfleet.mitigations._sysroot
+options:
+  run:
+    description:
+      - Also report locks, trials and tenants, with the journal of the run that has this id; V(*) is every run.
+      - This needs root.
+    type: str
+attributes:
+  check_mode:
+    description: Can predict its changes without making them.
+    support: full
+  diff_mode:
+    description: Can show what it changes.
+    support: N/A
+    details: It changes nothing.
+"""
+
+EXAMPLES = r"""
+- name: See which run holds the host
+  specfleet.mitigations.survey_info:
+    run: "*"
+  become: true
+  register: survey
+"""
+
+RETURN = r"""
+facts:
+  description: The facts of M(specfleet.mitigations.mitigation_facts).
+  type: dict
+  returned: success
+boot:
+  description: The facts of M(specfleet.mitigations.bootloader_facts).
+  type: dict
+  returned: success
+notes:
+  description: Files that could not be read or understood.
+  type: list
+  elements: str
+  returned: success
+runs:
+  description: The host's lock, journals, tenants, and what enforcement remembers there.
+  type: dict
+  returned: when O(run) is set
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._boot.facts import describe_boot
+from ..module_utils._errors import MitigationError
+from ..module_utils._host import Host
+from ..module_utils._kernel.catalogue import Catalogue
+from ..module_utils._kernel.facts import gather_facts
+from ..module_utils._trial.survey import survey_runs
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "run": {"type": "str"},
+            "bootloader": {"type": "str", "default": "auto"},
+            "waive": {"type": "list", "elements": "str", "default": []},
+            "catalogue": {"type": "dict"},
+            "sysroot": {"type": "path", "default": "/"},
+        },
+        supports_check_mode=True,
+    )
+    options = module.params
+    try:
+        host = Host(options["sysroot"])
+        runs = options["run"] and survey_runs(host, options["run"], options["bootloader"], options["waive"])
+        facts, notes = gather_facts(host, Catalogue(options["catalogue"]))
+    except MitigationError as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(
+        changed=False, facts=facts, notes=notes, boot=describe_boot(host, options["bootloader"]), runs=runs
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+#!/usr/bin/python
+# SPDX-License-Identifier: GPL-3.0-or-later
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+DOCUMENTATION = r"""
+module: trial_boot
+short_description: Take one step of a run that reboots a host
+version_added: 1.0.0
+description:
+  - The host's side of the experiment, enforcement, rollback and restore playbooks. It never reboots by itself.
+  - It is internal to those playbooks, which order the steps so that a host always finds its way back.
+    Its options may change in any release.
+author: specfleet.mitigations maintainers (@specfleet)
+extends_documentation_fragment:
+  - specfleet.mitigations._catalogue
+  - specfleet.mitigations._run_options
+options:
+  step:
+    description:
+      - V(claim) takes the host's lock, and V(release) removes it with everything else but the run's journal.
+      - V(arm) makes the next boot a trial; V(head_home) makes it the default entry; V(confirm) follows either.
+      - V(forget) deletes journals.
+    type: str
+    required: true
+    choices: [claim, arm, head_home, confirm, release, forget]
+  lease:
+    description: The run, its owner, how long to extend the lock and the return timer by, and records to keep.
+    type: dict
+    required: true
+  details:
+    description: What the step needs to know.
+    type: dict
+    default: {}
+attributes:
+  check_mode:
+    description: Can predict its changes without making them.
+    support: none
+  diff_mode:
+    description: Can show what it changes.
+    support: none
+"""
+
+EXAMPLES = r"""
+- name: Delete the journal that a finished run left on the host
+  specfleet.mitigations.trial_boot:
+    step: forget
+    lease: {}
+    details:
+      runs: [20270110-021500-5f3a9c]
+"""
+
+RETURN = r"""
+boot_id:
+  description: The id of the running boot.
+  type: str
+  returned: from V(arm), V(head_home) and V(confirm)
+error_kind:
+  description: The class of the failure, which decides what the run does next.
+  type: str
+  returned: failure
+  sample: Refusal
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._errors import MitigationError
+from ..module_utils._host import Host
+from ..module_utils._kernel.catalogue import Catalogue
+from ..module_utils._trial.steps import STEPS, Call
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "step": {"type": "str", "required": True, "choices": list(STEPS)},
+            "lease": {"type": "dict", "required": True},
+            "details": {"type": "dict", "default": {}},
+            "bootloader": {"type": "str", "default": "auto"},
+            "waive": {"type": "list", "elements": "str", "default": []},
+            "catalogue": {"type": "dict"},
+        },
+        # The records that a call carries would flood the host's journal.
+        no_log=True,
+    )
+    options = module.params
+    try:
+        catalogue = Catalogue(options["catalogue"])
+        call = Call(Host(), options["lease"], options["details"], options["bootloader"], options["waive"], catalogue)
+        result = STEPS[options["step"]](call)
+    except MitigationError as error:
+        module.fail_json(msg=str(error), error_kind=type(error).__name__)
+    module.exit_json(**result)
+
+
+if __name__ == "__main__":
+    main()

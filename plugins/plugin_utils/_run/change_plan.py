@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Planning enforcement and rollback: what each host's line should become, and by which boots."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils import _cmdline as cmdline
+from ...module_utils._errors import MitigationError, Refusal
+from ...module_utils._record import timestamp
+from .._design import planning_cohort, shuffled
+from .._policy.changes import digest, wanted_change
+from .._policy.tokens import difference
+from . import plan_text, survey
+from .step import Result, Step
+
+Intent = dict[str, Any]
+
+
+def check_host(step: Step) -> Result:
+    try:
+        found = survey.survey(step, step.run.id)
+        survey.judge(step, found)
+        intent = _enforcement(step, found) if step.run.playbook == "enforce" else _rollback(step, found)
+        if intent is None:
+            return {}
+        intent["purposes"] = _purposes(step, found, intent)
+    except MitigationError as error:
+        survey.give_up(step, error)
+        return {}
+    cohort = planning_cohort(found["facts"], step.groups, step.settings["cohort_by"] or [])
+    notes = survey.guard_notes(step, found) if "candidate" in intent["purposes"] else []
+    step.history.add("intent", cohort=cohort, default_line=intent["before"], notes=notes, **intent)
+    lines = {side: intent[side] + "\n" for side in ("before", "after")}
+    headers = dict.fromkeys(("before_header", "after_header"), f"default kernel command line of {step.host}")
+    return {"changed": step.ansible.check_mode, "diff": lines | headers}
+
+
+def _enforcement(step: Step, found: Result) -> Intent | None:
+    memory = found["runs"]["memory"]
+    if memory["hold"] and not step.settings["release_hold"]:
+        reason = f"Held since a rollback {memory['hold']}. Set mitigation_release_hold=true to enforce again."
+        _leave(step, found, "held", reason)
+        return None
+    about = (step.settings["policy"], step.host, step.groups, found["facts"], found["boot"])
+    change = wanted_change(*about, memory["managed"], step.catalogue, step.today)
+    last = memory["last"]
+    if change["after"] != change["before"]:
+        last = {"before": change["before"], "after": change["after"], "managed": memory["managed"]}
+    remembered = {"managed": change["managed"], "last": last, "hold": None}
+    if not (change["write"] or change["reboot"] or remembered != memory):
+        _leave(step, found, "unchanged", None)
+        return None
+    return change | {"memory": remembered, "old_memory": memory}
+
+
+def _rollback(step: Step, found: Result) -> Intent | None:
+    memory, line = found["runs"]["memory"], found["boot"]["lines"]["default"]
+    last = memory["last"]
+    if not last:
+        _leave(step, found, "unchanged", "No enforcement has changed this host, or it is rolled back already.")
+        return None
+    if line is None:
+        raise Refusal(" ".join(found["boot"]["change_refusals"]))
+    # What somebody else has changed on the line since then stays.
+    back, ours = difference(last["after"], last["before"])
+    wanted = last["before"] if line == last["after"] else cmdline.edit(line, back, lambda token: token in ours)
+    add, remove = difference(line, wanted)
+    running = found["facts"]["kernel"]["cmdline"]
+    in_effect = all(cmdline.contains(running, token) for token in back)
+    return {
+        "before": line,
+        "after": wanted,
+        "add": add,
+        "remove": remove,
+        "write": wanted != line,
+        "reboot": not in_effect or any(cmdline.contains(running, token) for token in ours),
+        "reasons": ["This undoes the last enforcement, and holds the host against the next one."],
+        "memory": {"managed": last["managed"], "last": None, "hold": f"on {timestamp()} by {step.run.owner}"},
+        "old_memory": memory,
+    }
+
+
+def _leave(step: Step, found: Result, result: str, reason: str | None) -> None:
+    line = found["boot"]["lines"]["default"]
+    step.history.add("change", action=step.run.playbook, before=line, after=line, result=result, reason=reason)
+    step.history.close("audited", reason)
+
+
+def _purposes(step: Step, found: Result, intent: Intent) -> list[str]:
+    """The boots that make the change. `adopt` writes the line, then reboots to it if that is needed and allowed."""
+    settings, runs = step.settings, found["runs"]
+    intent["staged"] = intent["reboot"] and settings["stage"] and not settings["reboot_ok"]
+    rebooting = intent["reboot"] and not intent["staged"]
+    refusals = [survey.occupied_refusal(step, found)]
+    refusals += runs["change_refusals"] if intent["write"] else []
+    if rebooting:
+        refusals += [survey.controller_refusal(found), survey.tenant_refusal(step, found), *runs["reboot_refusals"]]
+    if any(refusals):
+        raise Refusal(" ".join(filter(None, refusals)))
+    # With the line already the default, a trial would have nothing else to fall back on.
+    if not rebooting or intent["after"] == intent["before"]:
+        return ["adopt"]
+    if not runs["trial_refusals"]:
+        return ["proof", "candidate", "adopt"]
+    if settings["without_trial"]:
+        return ["adopt"]
+    raise Refusal(
+        f"{' '.join(runs['trial_refusals'])} To change this host without trying the line first, and fetch it back "
+        "by its console if that fails, set mitigation_without_trial=true."
+    )
+
+
+def may_change(host: Step) -> bool:
+    return host.consent or (host.settings["stage"] and not host.ansible.check_mode)
+
+
+def changes_digest(hosts: list[Step]) -> str:
+    """The digest of what is planned. An approval binds: a run that was given another digest stops here."""
+    planned = digest({host.host: host.history.last("intent") for host in hosts if not host.history.closed})
+    approved = hosts[0].settings["digest"] or hosts[0].settings["preview_digest"]
+    if approved and approved != planned:
+        reason = (
+            f"The changes needed now have the digest {planned}, not the approved {approved}: a host, the policy or "
+            "the inventory has changed. Nothing was changed. Review them with --check --diff, and approve again."
+        )
+        for host in hosts:
+            if not host.history.closed:
+                host.history.close("failed", reason)
+        hosts[0].ansible.say(reason)
+        hosts[0].scratch.put("objections", [reason])
+    return planned
+
+
+def canaries(working: list[Step]) -> set[str]:
+    """One host of each cohort, and of each different change within it, among those that will reboot."""
+    kinds: dict[tuple[str, ...], list[str]] = {}
+    for host in working:
+        intent = host.history.last("intent")
+        if intent["reboot"] and not intent["staged"]:
+            kinds.setdefault((intent["cohort"], " ".join(intent["add"]), " ".join(intent["remove"])), []).append(
+                host.host
+            )
+    return {shuffled(names)[0] for names in kinds.values()}
+
+
+def describe(hosts: list[Step], planned: str) -> str:
+    intents = [(host.host, host.history.last("intent")) for host in hosts if host.history.last("intent")]
+    lines = [f"Plan for run {hosts[0].run.id}: {plan_text.count(len(intents), 'host')} of {len(hosts):,} to change", ""]
+    lines += plan_text.grouped((name, _sentence(intent)) for name, intent in intents)
+    notes = [(name, note) for name, intent in intents for note in intent["reasons"] + intent["notes"]]
+    lines += plan_text.grouped(notes, "    ")
+    lines += plan_text.left_out(host for host in hosts if not host.history.last("intent"))
+    return "\n".join([*lines, "", f"Digest: {planned}", *plan_text.deadline_lines(hosts[0])])
+
+
+def _sentence(intent: Intent) -> str:
+    edits = [f"{verb} {' '.join(intent[verb])}" for verb in ("add", "remove") if intent[verb]]
+    what = ", ".join(edits) or ("mend the template for new kernels" if intent["write"] else "keep the default line")
+    if intent["staged"]:
+        return f"{what}; untried, in effect from the next reboot"
+    if not intent["reboot"]:
+        return f"{what}; no reboot"
+    tried = ", trying the line as a one-shot boot first" if "candidate" in intent["purposes"] else ", with no trial"
+    return f"{what}; {plan_text.count(len(intent['purposes']), 'reboot')}{tried}"

@@ -1,0 +1,191 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A host's way through an experiment: a harmless trial, the scheduled boots with their measurements, and home."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from ...module_utils._errors import MitigationError
+from ...module_utils._kernel.facts import mitigation_state
+from ...module_utils._kernel.verify import failures, verify
+from ...module_utils._workloads.registry import limit_seconds
+from .._policy.trials import profile_objections
+from .._records import Record
+from .boot import HOME, Boot, Route, proof_boot
+from .experiment_plan import explain
+from .lease import lease
+from .step import HostError, Result, Step
+
+_BOOTS_BEFORE_GIVING_UP = 2
+_ANSWER_SECONDS = 120
+
+
+class Experiment(Route):
+    @property
+    def plan(self) -> Record:
+        return self.history.last("plan")
+
+    def remaining(self) -> list[Boot]:
+        if self.asked_for("home"):
+            return []
+        proven = any(record["purpose"] == "proof" for record in self.history.all("arrived"))
+        boots = self._unmeasured_boots()
+        if not proven:
+            boots.insert(0, proof_boot(self.plan["default_line"], self.plan["kernel"]))
+        return [*boots, HOME]
+
+    def _unmeasured_boots(self) -> list[Boot]:
+        plan, dropped = self.plan, self._dropped_profiles()
+        if not self._comparable(dropped) or self._nothing_runs():
+            return []
+        done = {boot["boot"] for boot, _ in self._finished_boots()}
+        return [
+            Boot(
+                "measured",
+                f"boot {number} of {len(plan['schedule'])}, {name}",
+                plan["profiles"][name]["line"],
+                plan["profiles"][name].get("kernel") or plan["kernel"],
+                number,
+                name,
+            )
+            for number, name in enumerate(plan["schedule"], 1)
+            if number not in done and name not in dropped
+        ]
+
+    def _latest_boots(self) -> list[Record]:
+        return list({boot["boot"]: boot for boot in self.history.all("boot")}.values())
+
+    def _finished_boots(self) -> list[tuple[Record, list[Record]]]:
+        measurements = defaultdict(list)
+        for record in self.history.all("measurement"):
+            measurements[record["boot_id"]].append(record)
+        return [
+            (boot, measurements[boot["boot_id"]])
+            for boot in self._latest_boots()
+            if not boot["rejected"] and len(measurements[boot["boot_id"]]) >= len(self.plan["workloads"])
+        ]
+
+    def _dropped_profiles(self) -> dict[str, str]:
+        return {boot["profile"]: boot["rejected"] for boot in self._latest_boots() if boot.get("drops_profile")}
+
+    def _comparable(self, dropped: dict[str, str]) -> bool:
+        return self.plan["reference"] not in dropped and len(self.plan["profiles"]) - len(dropped) >= 2
+
+    def _errors(self) -> list[str | None]:
+        return [record.get("error") for _, measurements in self._finished_boots() for record in measurements]
+
+    def _nothing_runs(self) -> bool:
+        return len(self._finished_boots()) >= _BOOTS_BEFORE_GIVING_UP and all(self._errors())
+
+    def arrived(self, boot: Boot, answer: Result) -> list[dict[str, Any]]:
+        if boot.profile is None:
+            return []
+        facts, profile = answer["facts"], self.plan["profiles"][boot.profile]
+        checks = verify(profile["parameters"], facts, self.step.catalogue)
+        reasons = [explain(check) for check in failures(checks)] + (self._objections(boot, facts, True) or [])
+        self.history.add(
+            "boot",
+            boot=boot.number,
+            profile=boot.profile,
+            boot_id=answer["boot_id"],
+            cmdline=facts["kernel"]["cmdline"],
+            state=mitigation_state(facts),
+            exposure={name: flaw["state"] for name, flaw in facts["vulnerabilities"].items()},
+            checks=checks,
+            condition=answer["condition"],
+            rejected=" ".join(reasons) or None,
+            drops_profile=bool(reasons),
+            objections=self._objections(boot, facts, False),
+        )
+        if reasons:
+            self.step.say(f"profile {boot.profile} is dropped. {' '.join(reasons)}")
+            return []
+        return jobs(self.step, boot.profile)
+
+    def _objections(self, boot: Boot, facts: dict[str, Any], for_trial: bool) -> list[str] | None:
+        step, parameters = self.step, self.plan["profiles"][boot.profile]["parameters"]
+        if not step.settings["policy"]:
+            return None
+        about = (step.settings["policy"], step.host, step.groups, facts, parameters, step.catalogue, step.today)
+        return profile_objections(*about, for_trial=for_trial, observed=True)
+
+    def conclude(self, failure: str | None, home: bool) -> tuple[str, str | None]:
+        if not self.plan["schedule"]:
+            return "audited", "The self-test passed: a one-shot boot works here, and the next boot is the default."
+        dropped, errors = self._dropped_profiles(), self._errors()
+        reasons = " ".join(f"{name}: {reason}" for name, reason in dropped.items())
+        if not self._comparable(dropped):
+            return "skipped", f"Nothing was left to compare on this host. {reasons}"
+        if errors and all(errors):
+            return "failed", f"Every workload failed, the first with: {errors[0]}"
+        return "measured", None
+
+
+def jobs(step: Step, profile: str) -> list[dict[str, Any]]:
+    """What a measured boot runs, in order: the profile's own command, then each workload."""
+    plan = step.history.last("plan")
+    margin, waiting = step.settings["return_seconds"], step.settings["reboot_timeout"]
+    found = [{"label": "before", "workload": None, "run_on": step.host, "limit": margin}]
+    found = found if plan["profiles"][profile].get("before") else []
+    for place, workload in enumerate(plan["workloads"]):
+        options = _options(plan, profile, workload)
+        limit = limit_seconds(
+            workload["name"], options, plan["runs"], plan["seconds"], counters=step.settings["counters"]
+        )
+        run_on = workload["run_on"] or step.host
+        # Another host may be a guest of this one, and still starting.
+        limit += waiting if run_on != step.host else 0
+        found.append({"label": workload["label"], "workload": place, "run_on": run_on, "limit": int(limit)})
+    # The limit is the host's to enforce; the task's timeout is for a host that has stopped answering.
+    return [job | {"timeout": job["limit"] + _ANSWER_SECONDS} for job in found]
+
+
+def _options(plan: Record, profile: str, workload: dict[str, Any]) -> dict[str, Any]:
+    return dict(workload["options"] | plan["profiles"][profile].get("workload_options", {}).get(workload["label"], {}))
+
+
+def unattended_seconds(step: Step, profile: str) -> int:
+    """How long the jobs that cannot renew the host's lease may take: those that run elsewhere, and its own command."""
+    return sum(job["limit"] for job in jobs(step, profile) if job["run_on"] != step.host or job["workload"] is None)
+
+
+def measure(step: Step) -> Result:
+    """One job of a measured boot, delegated to where it runs. A workload that fails does not fail the host."""
+    if step.history.failures:
+        return {}
+    job, plan, boot = step.arguments["job"], step.history.last("plan"), step.history.last("boot")
+    if job["workload"] is None:
+        _run_before(step, plan["profiles"][boot["profile"]]["before"])
+        return {"changed": True}
+    workload = plan["workloads"][int(job["workload"])]
+    options = _options(plan, boot["profile"], workload)
+    record = step.history.draft("measurement", boot_id=boot["boot_id"], workload=workload["label"], options=options)
+    arguments = {"workload": workload["name"], "options": options, "runs": plan["runs"], "seconds": plan["seconds"]}
+    arguments["counters"] = step.settings["counters"]
+    if job["run_on"] == step.host:
+        seconds = int(job["limit"]) + unattended_seconds(step, boot["profile"])
+        arguments["trial"] = {"lease": lease(step, seconds), "record": record}
+    else:
+        arguments["patience"] = step.settings["reboot_timeout"]
+    try:
+        answer = step.call("benchmark", **arguments)
+    except HostError as error:
+        # Without a record, a local failure is the trial's (a lost lock, another boot), not the workload's.
+        if ("record" if "trial" in arguments else "error") not in error.result:
+            raise
+        answer = error.result
+        step.say(f"workload {workload['label']} failed: {answer['error']}")
+    step.history.keep([record | {key: answer[key] for key in _MEASURED if key in answer}])
+    return {}
+
+
+_MEASURED = ("metrics", "tool", "category", "tool_version", "activity", "counters", "notes", "error", "output")
+
+
+def _run_before(step: Step, command: str) -> None:
+    try:
+        step.call("ansible.legacy.command", argv=["/bin/sh", "-c", command], expand_argument_vars=False)
+    except HostError as error:
+        output = (error.result.get("stderr") or error.result.get("stdout") or str(error))[-500:]
+        raise MitigationError(f"The profile's 'before' command failed: {output}") from error

@@ -1,0 +1,155 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The end of a run: write the report, and only then fail the hosts that failed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ...module_utils._errors import MitigationError
+from ...module_utils._record import new_record
+from .._policy.evaluate import unmatched_rules
+from .._records import read_records, records_file, save_record
+from .._report.publish import publish
+from .._report.terminal import summary
+from . import awx
+from .change import record_change
+from .step import Result, Step
+from .survey import surveyed
+
+
+def report(step: Step) -> Result:
+    """Once for all hosts."""
+    run, settings = step.run, step.settings
+    hosts = [] if run.playbook == "report" else step.everyone()
+    _close_unstarted(step, hosts)
+    _warn_of_idle_rules(step, hosts)
+    options = {name: settings[name] for name in ("margin_percent", "budget_percent", "cohort_by")}
+    baseline = settings["baseline"] and Path(settings["baseline"])
+    built = publish(_inputs(step), run.folder, baseline, **options)
+    (run.folder / ".controller").unlink(missing_ok=True)
+
+    objections = step.scratch.get("objections") + built["budget"]["breaches"] + _nothing_done(hosts)
+    step.scratch.put("objections", objections)
+    advice = step.scratch.get("advice")
+    lines = [] if advice and run.playbook == "ab" else [summary(built), ""]
+    lines += filter(None, [advice, _how_to_resume(step, hosts), closing_line(run.folder)])
+    result: Result = {"mitigation_summary": "\n".join(lines), "folder": run.output_dir}
+    result["deliveries"] = [{"host": settings["deliver_host"], "dir": settings["deliver_dir"]}] * bool(
+        settings["deliver_host"]
+    )
+    if run.playbook != "report" and awx.is_job(step.ansible.variables):
+        result["ansible_stats"] = {"data": awx.pack(run), "aggregate": False}
+    return result
+
+
+def closing_line(folder: Path) -> str:
+    return f"The report is {folder / 'report.html'}"
+
+
+def _inputs(step: Step) -> list[Path]:
+    if step.run.playbook != "report":
+        return [step.run.folder]
+    if step.settings["inputs"]:
+        return [Path(name) for name in step.settings["inputs"]]
+    unpacked = step.scratch.folder / f"artifacts-{step.run.attempt}"
+    if awx.unpack(step.ansible.variables, unpacked):
+        return [unpacked]
+    if any((step.run.folder / "records").iterdir()):
+        return [step.run.folder]
+    raise MitigationError("There is nothing to report on. Set mitigation_inputs to run folders or CSV files.")
+
+
+def _close_unstarted(step: Step, hosts: list[Step]) -> None:
+    for host in hosts:
+        if host.history.closed:
+            continue
+        if host.history.away:
+            host.history.close(
+                "failed", "It is part-way through. Resume the run, or run mitigation_restore.yml.", False
+            )
+        elif not host.history.begun:
+            if host.history.last("intent"):
+                record_change(host, "planned")
+            host.history.close("skipped", f"Not started. {step.run.stop_reason() or ''}".strip())
+
+
+def _warn_of_idle_rules(step: Step, hosts: list[Step]) -> None:
+    judged = [host for host in hosts if host.history.last("policy")]
+    if not judged:
+        return
+    matched = {name for host in judged for name in host.history.last("policy")["rules"]}
+    policies = {id(host.settings): host.settings["policy"] for host in judged}.values()
+    warnings = sorted({warning for policy in policies for warning in unmatched_rules(policy, matched)})
+    for warning in warnings:
+        step.ansible.warn(warning)
+    if warnings:
+        runs = read_records(records_file(step.run.folder, None), warn=lambda _: None)
+        latest = [record for record in runs if record["run"] == step.run.id][-1]
+        save_record(step.run.folder, latest | new_record("run", step.run.id, warnings=warnings))
+
+
+def _nothing_done(hosts: list[Step]) -> list[str]:
+    """Refusing some hosts is routine. A job that was to reboot hosts and could not touch any must not look green."""
+    outcomes = [host.history.last("outcome") for host in hosts if host.consent]
+    if outcomes and all(outcome.get("status") == "skipped" and outcome.get("refused") for outcome in outcomes):
+        return [f"No host could be measured. {hosts[0].host}: {outcomes[0]['reason']}"]
+    return []
+
+
+def _how_to_resume(step: Step, hosts: list[Step]) -> str | None:
+    if step.run.playbook != "ab" or all(host.history.finished or not host.history.last("plan") for host in hosts):
+        return None
+    if not any(host.history.begun for host in hosts):
+        return None
+    return f"To resume, run the same command with -e mitigation_output_dir={step.run.folder}"
+
+
+def judge_host(step: Step) -> Result:
+    """Fails the task for a host that failed or breaks the policy."""
+    if step.run.playbook == "report":
+        return {}
+    outcome, verdict = step.history.last("outcome"), step.history.last("policy")
+    result = _forget(step)
+    if outcome.get("status") == "unreachable":
+        return {"unreachable": True, "msg": outcome["reason"]}
+    if outcome.get("status") == "failed":
+        return {"failed": True, "msg": outcome["reason"]}
+    if verdict and not verdict["passes"] and _expected_to_comply(step):
+        broken = [finding for finding in verdict["findings"] if finding["status"] not in ("compliant", "excepted")]
+        reasons = " ".join(f"[{finding['status']}] {finding['reason']}" for finding in broken)
+        return {"failed": True, "msg": f"The host breaks the policy. {reasons}"}
+    return result
+
+
+def _expected_to_comply(step: Step) -> bool:
+    if step.run.playbook == "audit":
+        return True
+    return step.consent and step.history.last("change").get("result") in ("applied", "unchanged")
+
+
+def _forget(step: Step) -> dict[str, Any]:
+    """The host's copy of the records has served once the report is written, unless the run is to be resumed."""
+    history = step.history
+    if not history.begun or history.away or history.since("claimed")[-1]["kind"] == "forgotten":
+        return {}
+    if step.run.playbook == "restore":
+        runs = list(surveyed(step)["runs"]["journals"])
+    else:
+        runs = [step.run.id] if step.run.playbook == "ab" and not step.run.stop_reason() else []
+    if not runs or step.ansible.check_mode:
+        return {}
+    try:
+        step.call("trial_boot", step="forget", lease={}, details={"runs": runs})
+    except MitigationError as error:
+        step.ansible.warn(f"{step.host} still has its copy of the records; mitigation_restore.yml removes it. {error}")
+        return {}
+    history.add("forgotten")
+    return {"changed": True}
+
+
+def judge_run(step: Step) -> Result:
+    """Once: what fails the job without being any one host's fault."""
+    if objections := step.scratch.get("objections"):
+        raise MitigationError(" ".join(objections))
+    return {}

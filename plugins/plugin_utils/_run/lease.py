@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""How long a host waits for the controller before its lock expires and its return timer fires."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .step import Step
+
+
+def silence_seconds(step: Step, own_seconds: float) -> int:
+    """The host's own next step, the wait for the rest of its batch, and the operator's margin."""
+    return int(own_seconds + step.scratch.get("batch")["waiting_seconds"] + step.settings["return_seconds"])
+
+
+def lease(step: Step, own_seconds: float, everything: bool = False) -> dict[str, Any]:
+    """What a call brings. An experiment also brings its newest records; the host drops those that it has."""
+    records = []
+    if step.run.playbook == "ab":
+        records = step.history.records if everything else _since_last_contact(step)
+    run = step.run
+    seconds = silence_seconds(step, own_seconds)
+    return {"run": run.id, "attempt": run.attempt, "owner": run.owner, "seconds": seconds, "records": records}
+
+
+def _since_last_contact(step: Step) -> list[dict[str, Any]]:
+    """Everything before a successful arming went with that call."""
+    return step.history.since("armed")

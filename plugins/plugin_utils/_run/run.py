@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A run, and the file that stops it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    # One invocation of the playbook. A resumed run has a new attempt and its old id.
+    attempt: str
+    playbook: str
+    output_dir: str
+    owner: str
+    today: str
+    deadline: float | None
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.output_dir)
+
+    @property
+    def stop_file(self) -> Path:
+        return self.folder / "STOP"
+
+    def stop(self, reason: str) -> None:
+        """Take no further host out of service. The first reason stands."""
+        if not self.stop_file.exists():
+            self.stop_file.write_text(reason + "\n")
+
+    def stop_reason(self) -> str | None:
+        if not self.stop_file.exists():
+            return None
+        return self.stop_file.read_text(errors="replace").strip() or f"Someone created {self.stop_file}."

@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a step of a playbook has to work with. Each step runs in a process of its own, so all state is in files."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+from ...module_utils._errors import MitigationError
+from ...module_utils._kernel.catalogue import Catalogue
+from .._records import host_key
+from .history import History
+from .run import Run
+
+Result = dict[str, Any]
+Settings = dict[str, Any]
+
+_RETRY_SECONDS = 3
+
+
+class NoAnswer(MitigationError):
+    """The module did not run, or was cut short."""
+
+
+class Unreachable(NoAnswer):
+    pass
+
+
+class HostError(MitigationError):
+    """The module ran and said no. `kind` is the name of the error's class on the host."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result.get("msg", "The module failed."))
+        self.kind = result.get("error_kind")
+        self.result = result
+
+
+class Ansible(Protocol):
+    """The little that steps need from Ansible."""
+
+    variables: dict[str, Any]
+    check_mode: bool
+
+    def template(self, value: Any) -> Any: ...
+
+    def execute(self, module: str, arguments: dict[str, Any]) -> Result:
+        """Run a module on the task's host, or raise NoAnswer."""
+
+    def say(self, text: str) -> None: ...
+
+    def warn(self, text: str) -> None: ...
+
+    def inventory_was_given(self) -> bool: ...
+
+
+class Scratch:
+    """Notes that steps leave for each other during one invocation of a playbook."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._settings: dict[str, Settings] = {}
+
+    def put(self, name: str, value: Any) -> None:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(value))
+
+    def get(self, name: str) -> Any:
+        return json.loads((self.folder / name).read_text())
+
+    def settings(self, key: str) -> Settings:
+        """Hosts with the same variables share one object."""
+        if key not in self._settings:
+            self._settings[key] = self.get(f"settings/{key}")
+        return self._settings[key]
+
+    def drop(self, name: str) -> None:
+        (self.folder / name).unlink(missing_ok=True)
+
+
+@dataclass
+class Step:
+    ansible: Ansible
+    scratch: Scratch
+    host: str
+    arguments: dict[str, Any]
+
+    def on(self, host: str) -> Step:
+        """The view from another host, for steps that run once for all. It must not call modules."""
+        return Step(self.ansible, self.scratch, host, self.arguments)
+
+    def everyone(self) -> list[Step]:
+        return [self.on(host) for host in self.scratch.get("hosts")]
+
+    def note(self, kind: str) -> str:
+        """The name of this host's scratch note of a kind."""
+        return f"{kind}/{host_key(self.host)}"
+
+    @cached_property
+    def run(self) -> Run:
+        return Run(**self.scratch.get("run"))
+
+    @cached_property
+    def _inputs(self) -> dict[str, Any]:
+        return dict(self.scratch.get(self.note("inputs")))
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.scratch.settings(self._inputs["key"])
+
+    @property
+    def groups(self) -> list[str]:
+        return list(self._inputs["groups"])
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.run, self.host)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.settings["catalogue"])
+
+    @property
+    def today(self) -> datetime.date:
+        return datetime.date.fromisoformat(self.run.today)
+
+    @property
+    def consent(self) -> bool:
+        return bool(self.settings["reboot_ok"]) and not self.ansible.check_mode
+
+    def say(self, text: str) -> None:
+        self.ansible.say(f"{self.host}: {text}")
+
+    def call(self, module: str, patience: float = 0, **arguments: Any) -> Result:
+        """Run one of our modules, trying again for `patience` seconds while the host does not answer."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                result = self.ansible.execute(module if "." in module else f"specfleet.mitigations.{module}", given)
+            except NoAnswer:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(_RETRY_SECONDS)
+                continue
+            if result.get("failed"):
+                raise HostError(result)
+            return result
+
+    def boot_options(self) -> dict[str, Any]:
+        return {name: self.settings[name] for name in ("bootloader", "waive", "catalogue")}

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+---
+- name: Show the plan
+  specfleet.mitigations.mitigation_step:
+    step: announce
+  run_once: true
+  register: __mitigation_plan
+
+- name: Sort the hosts into waves
+  ansible.builtin.group_by:
+    key: mitigation_{{ __mitigation_plan.waves[inventory_hostname] }}
+  changed_when: false
