@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+PYTHON ?= python3
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+PYTEST := $(VENV)/bin/pytest -q
+INSTALL := sh tests/packages/install.sh
+SOURCE := ansible_collections.specfleet.mitigations.plugins
+
+.PHONY: help demo audit test quick lint unit integration lab-smoke lab benchmarks packages lab-packages
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+demo: $(VENV)/.demo lab-packages ## Run the real experiment on two emulated guests
+	$(VENV)/bin/python -m tests.lab.demo
+
+audit: $(VENV)/.demo ## Audit this machine, changing nothing
+	ANSIBLE_LOCALHOST_WARNING=0 ANSIBLE_INVENTORY_UNPARSED_WARNING=0 \
+		$(VENV)/bin/ansible-playbook playbooks/mitigation_audit.yml </dev/null
+
+test: lint unit integration lab-smoke ## Everything that CI runs
+
+quick: lint unit ## The checks that need no lab and no system packages
+
+lint: $(VENV)/.test
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy -p $(SOURCE)
+	ANSIBLE_COLLECTIONS_PATH=collections $(VENV)/bin/ansible-lint --offline </dev/null
+
+unit: $(VENV)/.test
+	$(PYTEST) -n 2 tests/unit
+
+integration: $(VENV)/.test packages
+	$(PYTEST) -n 2 tests/integration
+
+lab-smoke: $(VENV)/.test lab-packages
+	$(PYTEST) tests/lab/scenarios/test_smoke.py
+
+packages:
+	@$(INSTALL) tests/packages/*.txt
+
+lab-packages:
+	@$(INSTALL) tests/packages/lab.txt
+
+$(VENV)/bin/pip:
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(INSTALL) tests/packages/python.txt
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: tests/requirements-demo.txt | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+$(VENV)/.test: tests/requirements.txt $(VENV)/.demo
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@

@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Hosts that are file trees, for running the real playbooks and modules through many faults in seconds.
+
+The loaders are the models of tests/boot_trees.py, and the kernel answers as recorded lab boots did.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from tests import boot_trees, kernel_trees, playbooks
+
+MACHINE = "7.3 Skylake-Server"
+HERE = Path(__file__).parent
+
+
+class SimulatedHost:
+    def __init__(self, root):
+        self.root = Path(root)
+
+    def _state(self):
+        return json.loads((self.root / "run/simulation.json").read_text())
+
+    def _update(self, **changes):
+        boot_trees.write(self.root, "run/simulation.json", json.dumps(self._state() | changes))
+
+    def create(self, stack, line):
+        boot_trees.BUILDERS[stack](self.root, line=line)
+        (self.root / "run/systemd/system").mkdir(parents=True)
+        boot_trees.write(self.root, "run/simulation.json", json.dumps({"boots": [], "calls": [], "faults": {}}))
+        self._show_kernel()
+
+    def inject(self, **faults):
+        """panics_with: a token. ignores: a token. lost_at_boot, stray_output_at_boot: a boot's number, from 1.
+        deaf_loader: one-shots are dropped. power_cut_in: a module's name and the boot's number. down: unreachable.
+        """
+        self._update(faults=faults)
+
+    @property
+    def faults(self):
+        return self._state()["faults"]
+
+    @property
+    def boots(self):
+        """The line of each boot since the host was created."""
+        return self._state()["boots"]
+
+    @property
+    def calls(self):
+        """A [boot's number, module] for each module call."""
+        return self._state()["calls"]
+
+    @property
+    def line(self):
+        return boot_trees.read(self.root, "proc/cmdline").strip()
+
+    def files(self):
+        return boot_trees.snapshot(self.root)
+
+    def note_call(self, module):
+        self._update(calls=[*self.calls, [len(self.boots), module]])
+
+    def reboot(self):
+        line = boot_trees.boot(self.root)
+        if self.faults.get("deaf_loader") or self.faults.get("panics_with") in line.split():
+            line = boot_trees.boot(self.root)
+        self._update(boots=[*self.boots, line])
+        for unit in (self.root / "run/systemd/system").iterdir():
+            unit.unlink()
+        self._show_kernel()
+        if self.faults.get("lost_at_boot") == len(self.boots):
+            self.inject(down=True)
+
+    def _show_kernel(self):
+        tokens = [token for token in self.line.split() if token != self.faults.get("ignores")]
+        known = [line for line in kernel_trees.RECORDED[MACHINE]["changes"] if set(line.split()) <= set(tokens)]
+        files = kernel_trees.host_files(MACHINE, max(known, key=len, default=""))
+        del files["/proc/cmdline"], files["/proc/sys/kernel/osrelease"]
+        kernel_trees.write_tree(self.root, files | {"/proc/uptime": "20.00 15.00\n"})
+
+
+class Fleet(dict):
+    """Simulated hosts by name, with their inventory."""
+
+    def __init__(self, folder, *names, stack="debian_grub", line=boot_trees.LINE, variables=None):
+        """`stack` and `line` may also be mappings by host, as `variables` is."""
+        super().__init__({name: SimulatedHost(Path(folder, "hosts", name)) for name in names})
+        self.folder = Path(folder)
+        self.inventory = self.folder / "inventory.json"
+        hosts = {}
+        for name, host in self.items():
+            host.create(*(value[name] if isinstance(value, dict) else value for value in (stack, line)))
+            hosts[name] = {"simulated_root": str(host.root)} | (variables or {}).get(name, {})
+        shared = {
+            "ansible_connection": "simulated",
+            "ansible_become": False,
+            "ansible_python_interpreter": sys.executable,
+            "mitigation_settle_seconds": 0,
+            "mitigation_reboot_timeout": 10,
+            "mitigation_runs_per_boot": 3,
+            "mitigation_workloads": [WORKLOAD],
+        }
+        self.inventory.write_text(json.dumps({"fleet": {"hosts": hosts, "vars": shared}}))
+
+    def run(self, verb, *options, folder="run", **variables):
+        return playbooks.run(verb, self.inventory, self.folder / folder, *options, env=ENVIRONMENT, **variables)
+
+
+ENVIRONMENT = {"ANSIBLE_CONNECTION_PLUGINS": str(HERE / "connection_plugins")}
+
+# A score near 100, or near 130 with mitigations off, which differs a little from boot to boot.
+WORKLOAD = {
+    "name": "command",
+    "label": "shop",
+    "command": "cd {{ simulated_root }}/proc; base=100; grep -q mitigations=off cmdline && base=130; "
+    "echo score $base.$(tr -dc 0-9 <sys/kernel/random/boot_id | cut -c1-4)",
+    "metrics": [{"name": "score", "regex": "score ([0-9.]+)", "better": "higher"}],
+}

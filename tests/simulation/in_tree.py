@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Runs the module on standard input with a file tree in the place of `/`: python in_tree.py ROOT."""
+
+import builtins
+import sys
+
+ROOT = sys.argv.pop()
+_import = builtins.__import__
+
+
+def _import_and_redirect(name, globals=None, locals=None, fromlist=(), level=0):
+    module = _import(name, globals, locals, fromlist, level)
+    importer = (globals or {}).get("__name__")
+    # Only the module's own Host() moves: workloads still run their programs on this machine.
+    if importer == "__main__" and name.endswith("module_utils._host"):
+
+        class Redirected:
+            @staticmethod
+            def Host(root=None):
+                return module.Host(ROOT if root in (None, "/") else root)
+
+        return Redirected
+    return module
+
+
+builtins.__import__ = _import_and_redirect
+exec(compile(sys.stdin.read(), "<stdin>", "exec"), {"__name__": "__main__"})
