@@ -115,7 +115,7 @@ metrics:
       type: list
       elements: float
 tool:
-  description: What did the measuring. Workloads of one tool share one vote in an overall figure.
+  description: What did the measuring. Workloads of one tool share one vote in an overall figure. Empty for V(command).
   returned: success
   type: str
 tool_version:

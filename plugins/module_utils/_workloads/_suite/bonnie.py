@@ -10,8 +10,10 @@ from ..options import Option, option_table, whole
 from ..workload import Figures, Metric, Program, Workload, packaged
 
 BONNIE = packaged("bonnie++")
+_MOST_CHARACTER_MB = 32
+_PRIMARY = Metric("character_write", "KiB/s")
 _COLUMNS = {
-    7: Metric("character_write", "KiB/s"),
+    7: _PRIMARY,
     13: Metric("character_read", "KiB/s"),
     9: Metric("block_write", "KiB/s"),
     11: Metric("rewrite", "KiB/s"),
@@ -39,15 +41,24 @@ class Bonnie(Workload):
         return [BONNIE]
 
     def scratch_megabytes(self) -> int:
-        return self._megabytes() + self._thousand_files()
+        return _MOST_CHARACTER_MB + self._megabytes() + self._thousand_files()
 
     def version(self, bench: Bench) -> str:
         return bench.version([BONNIE.path(), "-V"])
 
+    def prepare(self, bench: Bench) -> None:
+        self._character_mb = min(3, self.whole_seconds)
+
     def run(self, bench: Bench) -> Figures:
         # It insists on twice the memory, to defeat the cache. Understating the memory keeps the disk out of it.
         sizes = ["-s", str(self._megabytes()), "-r", str(self._megabytes() // 2), "-n", str(self._thousand_files())]
-        return parse(bench.run([BONNIE.path(), "-q", "-d", ".", "-m", "host", "-z", "1", *sizes]).stdout)
+        while self._character_mb <= _MOST_CHARACTER_MB:
+            command = [BONNIE.path(), "-q", "-d", ".", "-m", "host", "-z", "1", f"-f{self._character_mb}", *sizes]
+            figures = parse(bench.run(command).stdout)
+            if _PRIMARY in dict(figures):
+                return figures
+            self._character_mb *= 2
+        raise MitigationError("bonnie++ could not time its per-character writes.")
 
     def _megabytes(self) -> int:
         return int(self.options["size_mb"] or min(1024, max(8, 200 * self.seconds)))
@@ -64,8 +75,6 @@ def parse(output: str) -> Figures:
         raise MitigationError("bonnie++ printed no result in a known format.")
     # A phase that took under half a second shows +++++, and has no figure.
     fields = {metric: row[column + _SHIFT[row[0]]] for column, metric in _COLUMNS.items()}
-    if not fields[_COLUMNS[7]].replace(".", "", 1).isdigit():
-        raise MitigationError("bonnie++ could not time its per-character writes.")
     return [(metric, float(field)) for metric, field in fields.items() if field.replace(".", "", 1).isdigit()]
 
 

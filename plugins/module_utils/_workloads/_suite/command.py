@@ -70,7 +70,7 @@ def _environment(value: Any) -> Dict[str, str]:
 
 
 class Command(Workload):
-    tool = "command"
+    tool = ""  # Commands have nothing in common, so each has a vote of its own.
     category = "application"
     accepts = option_table(
         command=Option(text),

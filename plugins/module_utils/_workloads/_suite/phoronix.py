@@ -2,6 +2,7 @@
 """A test of the Phoronix Test Suite that a user has installed. It runs with settings of its own, and no network."""
 
 import glob
+import html
 import os
 import pwd
 from typing import List, Optional
@@ -18,7 +19,9 @@ _SETTINGS = """\
 <OpenBenchmarking><AnonymousUsageReporting>FALSE</AnonymousUsageReporting>
 <AllowResultUploadsToOpenBenchmarking>FALSE</AllowResultUploadsToOpenBenchmarking></OpenBenchmarking>
 <Modules><AutoLoadModules>toggle_screensaver</AutoLoadModules></Modules>
-<Testing><SaveSystemLogs>FALSE</SaveSystemLogs><SaveInstallationLogs>FALSE</SaveInstallationLogs>
+<Installation><CacheDirectory>{data}/download-cache/</CacheDirectory></Installation>
+<Testing><ResultsDirectory>{data}/test-results/</ResultsDirectory>
+<SaveSystemLogs>FALSE</SaveSystemLogs><SaveInstallationLogs>FALSE</SaveInstallationLogs>
 <SleepTimeBetweenTests>0</SleepTimeBetweenTests></Testing>
 <BatchMode><SaveResults>TRUE</SaveResults><OpenBrowser>FALSE</OpenBrowser><UploadResults>FALSE</UploadResults>
 <PromptForTestIdentifier>FALSE</PromptForTestIdentifier><PromptForTestDescription>FALSE</PromptForTestDescription>
@@ -76,18 +79,20 @@ class Phoronix(Workload):
         # The suite reads its settings for every command, so they have to be in place before the first.
         with bench.as_user():
             os.mkdir(bench.path(_DATA))
-            for name in ("installed-tests", "test-profiles", "openbenchmarking.org"):
+            for name in ("test-profiles", "openbenchmarking.org"):
                 if os.path.isdir(self._theirs(name)):
                     os.symlink(self._theirs(name), bench.path(f"{_DATA}/{name}"))
-        bench.write(f"{_DATA}/user-config.xml", _SETTINGS.format(all="FALSE" if self.options["preset"] else "TRUE"))
+        settings = _SETTINGS.format(
+            data=html.escape(bench.path(_DATA)), all="FALSE" if self.options["preset"] else "TRUE"
+        )
+        bench.write(f"{_DATA}/user-config.xml", settings)
+        bench.environment["PTS_TEST_INSTALL_ROOT_PATH"] = self._theirs("installed-tests/")
         bench.environment.update(PTS_USER_PATH_OVERRIDE=bench.path(_DATA) + "/", PTS_SILENT_MODE="1", NO_COLOR="1")
         return bench.version([self.programs()[0].path(), "version"])
 
     def prepare(self, bench: Bench) -> None:
         bench.environment.update(FORCE_TIMES_TO_RUN="1", NO_EXTERNAL_DEPENDENCIES="1", TEST_RESULTS_NAME="result")
-        bench.environment.update(
-            TEST_RESULTS_IDENTIFIER="run", PTS_TEST_INSTALL_ROOT_PATH=self._theirs("installed-tests/")
-        )
+        bench.environment.update(TEST_RESULTS_IDENTIFIER="run", TEST_RESULTS_DESCRIPTION="run")
         if self.options["preset"]:
             bench.environment["PRESET_OPTIONS"] = self.options["preset"]
 
