@@ -103,13 +103,17 @@ def _make_disk(draft: Image, flavour: str, packages: str, log: Path) -> None:
         disk.truncate(DISK_BYTES)
     as_root = [] if os.geteuid() == 0 else [find_program("sudo"), "--preserve-env=http_proxy,https_proxy"]
     command = [*as_root, "setsid", "--wait", "sh", str(RECIPE / "make-disk.sh"), str(draft.folder), flavour, packages]
-    # The script stops when its standard input closes: on leaving this block, or when this process dies.
+    # The script stops when its standard input closes, so also when this process dies.
     with (
         log.open("ab") as output,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output) as script,
     ):
-        status = script.wait()
-    if status:
+        try:
+            script.wait()
+        finally:
+            # Closes its input, and waits until it has removed the files that only root can.
+            script.communicate()
+    if script.returncode:
         raise _failure("Installing Debian", log)
 
 
