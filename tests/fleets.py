@@ -107,7 +107,8 @@ class Run:
         schedule = boot_order(profiles, len(self.header["hosts"]), rounds)
         self.target(host, facts, groups, "measured", restored=True)
         planned = [{"label": label, "name": label, "options": {}, "run_on": None} for label in workloads]
-        plan = {"profiles": copy.deepcopy(profiles), "skipped_profiles": {}, "schedule": schedule, "notes": []}
+        lines = {name: {**own, "line": f"root=/dev/{host}"} for name, own in copy.deepcopy(profiles).items()}
+        plan = {"profiles": lines, "skipped_profiles": {}, "schedule": schedule, "notes": []}
         cohort = planning_cohort(facts, groups, [])
         self.add("plan", host, cohort=cohort, reference=next(iter(profiles)), workloads=planned, runs=runs, **plan)
         for number, profile in enumerate(schedule, 1):

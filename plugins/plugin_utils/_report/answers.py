@@ -48,25 +48,20 @@ def _answer(contrast: Json, results: Results, size: int, margin: float) -> Json:
     sentences = [_sentence(row, contrast["relation"], margin) for row in indexes or rows[:2]]
     workloads = [row for row in rows if row["category"] != "control"]
     established = [row for row in workloads if wording.cost(row)]
-    if established and len({row["workload"] for row in workloads}) > 1:
-        worst = max(established, key=lambda row: row["cost_percent"])
+    worst = max(established, key=lambda row: row["cost_percent"], default=None)
+    if worst and any(len(row["workloads"]) > 1 for row in indexes):
         sentences.append(
-            f"Most affected is {_place(worst, worst['workload'])}, where {wording.cost(worst)} "
-            f"of the performance of {wording.other_side(worst)}."
+            f"Most affected is {_place(worst, worst['workload'])}, where the cost is {percent(worst['cost_percent'])}."
         )
     if capacity and size > 1 and capacity["established"]:
         low, high = capacity["interval_hosts"]
+        hosts, low, high = (f"{number:,.{2 if high < 10 else 1}f}" for number in (capacity["hosts"], low, high))
         sentences.append(
-            f"In capacity, if the work is like these {wording.INDEX_NAMES[capacity['index']]}, {capacity['cost_of']} "
-            f"takes {_hosts(capacity['hosts'])} hosts' worth of the throughput of {size:,} "
-            f"({_hosts(low)} to {_hosts(high)})."
+            f"In capacity, going by {wording.index_contents(headline[0])}, '{capacity['cost_of']}' takes "
+            f"{hosts} of the {size:,} hosts' worth of throughput ({low} to {high})."
         )
-    answer = sentences or [f"No workload has a score under both {contrast['reference']} and {contrast['profile']}."]
-    return {**contrast, "capacity": capacity, "answer": answer, "protection": _protection(contrast)}
-
-
-def _hosts(number: float) -> str:
-    return f"{number:,.{2 if abs(number) < 1 else 1 if abs(number) < 100 else 0}f}"
+    nothing = f"No workload has a score under both '{contrast['reference']}' and '{contrast['profile']}'."
+    return {**contrast, "capacity": capacity, "answer": sentences or [nothing], "protection": _protection(contrast)}
 
 
 def _place(row: Json, what: str) -> str:
@@ -74,20 +69,18 @@ def _place(row: Json, what: str) -> str:
 
 
 def _sentence(row: Json, relation: str, margin: float) -> str:
-    workloads = row.get("workloads", [row["workload"]])
-    what = workloads[0] if len(workloads) == 1 else f"{len(workloads)} {wording.INDEX_NAMES[row['metric']]}"
-    return f"{'For' if len(workloads) == 1 else 'Over'} {_place(row, what)}, {_finding(row, relation, margin)}."
+    return f"For {_place(row, wording.index_contents(row))}, {_finding(row, relation, margin)}."
 
 
 def _finding(row: Json, relation: str, margin: float) -> str:
-    profile, reference, verdict = row["profile"], row["reference"], row["verdict"]
+    profile, reference, verdict = f"'{row['profile']}'", f"'{row['reference']}'", row["verdict"]
     measured = f"{profile} measured {wording.signed(row['change_percent'])} against {reference}"
     if verdict == "unreplicated":
         return f"{measured}, but that is unreplicated: it has no interval and may be noise"
     measured += f" (95% interval {wording.span(row['interval_percent'])})"
     if relation == "identical":
         return measured + (": a false alarm, or another cause" if verdict in ESTABLISHED else ": that is the noise")
-    payer, other = row["cost_of"], wording.other_side(row)
+    payer, other = f"'{row['cost_of']}'", f"'{wording.other_side(row)}'"
     protective = relation in ("less_protected", "more_protected")
     costs = f"the mitigations in {payer} cost" if protective else f"{payer} costs"
     if verdict == "negligible":
@@ -101,20 +94,20 @@ def _finding(row: Json, relation: str, margin: float) -> str:
     gain = percent(change_percent(abs(logarithm(row["change_percent"]))))
     return (
         f"{costs} {percent(row['cost_percent'])} of the performance of {other} "
-        f"(95% interval {wording.span(row['cost_interval_percent'], '')}); "
-        f"put the other way, {other} is {gain} faster than {payer}"
+        f"(95% interval {wording.span(row['cost_interval_percent'], '')}). "
+        f"That is, {other} is {gain} faster than {payer}"
     )
 
 
 def _protection(contrast: Json) -> str:
-    profile, reference = contrast["profile"], contrast["reference"]
-    opens, closes = (listing([item["title"] for item in contrast[key]]) for key in ("opens", "closes"))
+    profile, reference = f"'{contrast['profile']}'", f"'{contrast['reference']}'"
+    opens, closes = (listing([item["title"] for item in contrast[key]], 7) for key in ("opens", "closes"))
     changed = listing([change["name"] for change in contrast["state_changes"]])
     return {
         "less_protected": f"Protection that {profile} gives up: {opens}.",
         "more_protected": f"Protection that {profile} adds: {closes}.",
         "mixed": f"Protection that {profile} gives up: {opens}. It adds: {closes}.",
-        "other_mechanism": f"{profile} keeps every state, by another mechanism for {changed}: a security decision.",
+        "other_mechanism": f"{profile} keeps each state but changes the mechanism ({changed}): a security decision.",
         "other_settings": f"{profile} and {reference} have the same mitigation state, and differ in other settings.",
         "identical": (
             f"A/A check: {profile} and {reference} were identical in mitigation state, "

@@ -8,7 +8,15 @@ from .comparisons import Results, compare, logarithm
 from .model import Cohort, Json, grouped
 from .protection import contrast, describe
 
-_STEP_KEYS = ("change_percent", "interval_percent", "verdict", "cost_percent", "cost_interval_percent", "aa_check")
+_STEP_KEYS = (
+    "change_percent",
+    "interval_percent",
+    "verdict",
+    "cost_of",
+    "cost_percent",
+    "cost_interval_percent",
+    "aa_check",
+)
 
 
 def attribute(cohort: Cohort, totals: Results, margin: float) -> Json | None:

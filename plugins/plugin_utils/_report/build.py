@@ -3,8 +3,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...module_utils._errors import MitigationError
@@ -31,17 +32,14 @@ DAMAGE = (KeyError, TypeError, ValueError, AttributeError)
 
 def build_report(inputs: Inputs, overrides: Json) -> tuple[Json, list[Cohort]]:
     """`overrides` replace the options that the runs recorded, unless they are None."""
-    place = "the run"
-    try:
+    with _reading("the run"):
         runs = collate_runs(inputs.runs)
-        options = _options(runs, overrides)
-        collator = Collator(runs, options["cohort_by"])
-        hosts = []
-        for name, records in inputs.by_host():
-            place = f"host {name}"
+    options = _options(runs, overrides)
+    collator = Collator(runs, options["cohort_by"])
+    hosts = []
+    for name, records in inputs.by_host():
+        with _reading(f"host {name}"):
             hosts.append(collator.host(name, records))
-    except DAMAGE as error:
-        raise MitigationError(f"A record of {place} is damaged ({error!r}). Restore it, or delete it.") from error
     cohorts = form_cohorts(hosts, options["cohort_by"])
     warnings = [*inputs.warnings, *(warning for run in runs.values() for warning in run["warnings"])]
     report = {
@@ -64,6 +62,14 @@ def build_report(inputs: Inputs, overrides: Json) -> tuple[Json, list[Cohort]]:
         "baseline": None,
     }
     return report, cohorts
+
+
+@contextlib.contextmanager
+def _reading(whose: str) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        raise MitigationError(f"A record of {whose} is damaged ({error!r}). Restore it, or delete it.") from error
 
 
 def _pick(source: Json, *keys: str) -> Json:

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from .model import Boot, Cohort, Host, Series, grouped
 
 _Traits = dict[str, object]
+# Comparing each with each would take hours if every host of a fleet had settings of its own.
+_MOST_VARIANTS_TRIED = 100
 
 
 def form_cohorts(hosts: Sequence[Host], cohort_by: Sequence[str]) -> list[Cohort]:
@@ -50,7 +52,7 @@ def _traits(series: Series, strict: bool) -> _Traits:
     traits["the profiles measured"] = json.dumps(series.plan["profiles"], sort_keys=True)
     traits.update({f"the state under {name}": observed.state for name, observed in series.observed.items()})
     if strict:
-        traits["the workloads or their settings"] = series.plan["workloads"]
+        traits.update({f"the settings of {label}": settings for label, settings in series.plan["workloads"].items()})
         traits.update({f"the version of {workload}": version for workload, version in series.tool_versions.items()})
     return traits
 
@@ -62,12 +64,9 @@ def _differences(one: _Traits, other: _Traits) -> list[str]:
 def _split(members: list[Series], strict: bool) -> list[tuple[_Traits, list[Series]]]:
     variants: list[tuple[_Traits, list[Series]]] = []
     alike = grouped(((_traits(series, strict), series) for series in members), lambda pair: repr(pair[0]))
-    complete = max(len(same[0][0]) for same in alike.values())
     for same in sorted(alike.values(), key=lambda same: (-len(same[0][0]), -len(same))):
         traits = same[0][0]
-        # Comparing each with each is affordable only while the variants are few, or this host has gaps.
-        candidates = variants if len(traits) < complete or len(variants) < 100 else []
-        home = next((variant for variant in candidates if not _differences(variant[0], traits)), None)
+        home = next((one for one in variants[:_MOST_VARIANTS_TRIED] if not _differences(one[0], traits)), None)
         if home is None:
             variants.append(home := ({}, []))
         home[0].update(traits)

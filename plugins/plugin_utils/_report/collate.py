@@ -10,12 +10,13 @@ from typing import Any
 from .._design import fact, planning_cohort
 from .._records import Record
 from .model import Host, Json, Series, grouped
+from .protection import OWN_SETTINGS
 from .series import read_boots
 
 INTERRUPTED = "The run was interrupted before this host finished."
 
 _KEPT_FACTS = ("architecture", "cpu", "smt", "virtual", "microcode", "vulnerabilities")
-_KEPT_PLAN = ("reference", "profiles", "workloads", "relations")
+_KEPT_PROFILE = ("parameters", "ladder", *OWN_SETTINGS)
 
 
 def collate_runs(records: list[Record]) -> dict[str, Json]:
@@ -39,17 +40,30 @@ def _when(record: Record) -> tuple[str, str]:
     return record["time"] or "", record["run"]
 
 
+def _common_part(plan: Record) -> Json:
+    """What like hosts have in common: not, say, the whole command line, which names each one's root device."""
+    return {
+        "reference": plan["reference"],
+        "profiles": {
+            name: {key: profile[key] for key in _KEPT_PROFILE if profile.get(key)}
+            for name, profile in plan["profiles"].items()
+        },
+        "workloads": {one["label"]: [one["name"], one["options"]] for one in plan.get("workloads") or ()},
+        "relations": plan.get("relations") or {},
+    }
+
+
 class _Visit:
     """The records of one host in one run."""
 
     def __init__(self, host: str, run: Json, records: list[Record]) -> None:
         self.run = run
         self.records = grouped(records, lambda record: record["kind"])
-        self.outcome = self.last("outcome") or {"status": "failed", "reason": INTERRUPTED}
         self.groups = self.last("facts").get("groups") or run["hosts"].get(host) or []
-        if not self.last("outcome") and (self.last("plan") or self.last("boot")):
-            # Nothing shows that it is back on its default, but only a boot shows that it ever left.
-            self.outcome["restored"] = False if self.last("boot") else None
+        self.outcome = self.last("outcome")
+        # A boot after the last outcome means that the run was resumed, and cut short again.
+        if not self.outcome or (self.last("boot").get("time") or "") > (self.outcome["time"] or ""):
+            self.outcome = {"status": "failed", "reason": INTERRUPTED, "restored": False if self.last("boot") else None}
 
     def last(self, kind: str) -> Record:
         return self.records.get(kind, [{}])[-1]
@@ -98,17 +112,19 @@ class Collator:
         kept: Json = {}
         if facts:
             kept = {key: self._share(facts.get(key)) for key in _KEPT_FACTS}
-            host.facts = kept = {**kept, "kernel": {"release": fact(facts, "kernel.release")}}
+            kept["kernel"] = {key: fact(facts, f"kernel.{key}") for key in ("release", "pti")}
+            host.facts = kept
         if visit.last("policy"):
             host.policy = {key: visit.last("policy").get(key) for key in ("status", "passes", "findings", "warnings")}
         host.changes += visit.records.get("change", [])
         host.notes += [*(visit.last("facts").get("warnings") or ()), *(plan.get("notes") or ())]
+        for measurement in visit.records.get("measurement", ()):
+            host.notes += [f"{measurement['workload']}: {note}" for note in measurement.get("notes") or ()]
         for profile, reason in (plan.get("skipped_profiles") or {}).items():
             host.problems.append({"kind": "skipped_profile", "subject": profile, "reason": reason, "output": None})
         if plan and "boot" in visit.records:
             emulated = bool(fact(facts, "virtual.emulated") or plan.get("emulated"))
-            kept_plan = self._share({key: plan.get(key) for key in _KEPT_PLAN})
-            series = Series(host.name, str(family), kept_plan, kept, emulated)
+            series = Series(host.name, str(family), self._share(_common_part(plan)), kept, emulated)
             host.problems += read_boots(
                 series, visit.records["boot"], visit.records.get("measurement", []), self._share
             )

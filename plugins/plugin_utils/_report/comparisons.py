@@ -30,9 +30,14 @@ class Results(NamedTuple):
 
     def deciding(self) -> Results:
         """The cohort's own estimates, or its hosts' where it has too few hosts for any."""
-        pooled = {row["profile"] for row in self.comparisons if row["scope"] == "cohort"}
-        kept = ([row for row in rows if (row["scope"] == "cohort") == (row["profile"] in pooled)] for rows in self)
-        return Results(*kept)
+        return Results(_deciding(self.comparisons), _deciding(self.indexes))
+
+
+def _deciding(rows: list[Json]) -> list[Json]:
+    kept = []
+    for same in grouped(rows, lambda row: (row["profile"], row["workload"], row["metric"])).values():
+        kept += same if len(same) < FEWEST_COHORT_HOSTS else [row for row in same if row["scope"] == "cohort"]
+    return kept
 
 
 class _Finding(NamedTuple):
@@ -103,13 +108,9 @@ def compare(cohort: Cohort, contrasts: Sequence[Json], margin_percent: float) ->
             own = [finding for metric in pair.metrics if (finding := pair.measure(metric))]
             by_host[pair.series.host] += own
             measured += own
-        enough = len(pairs) >= FEWEST_COHORT_HOSTS
-        if enough:
-            pooled += map(_across_hosts, grouped(measured, lambda finding: finding.metric).values())
-        for category in INDEXES:
-            votes = _index_votes(pairs, category, by_host)
-            if enough and votes:
-                pooled.append(_across_hosts(votes))
+        alike = list(grouped(measured, lambda finding: finding.metric).values())
+        alike += [_index_votes(pairs, category, by_host) for category in INDEXES]
+        pooled += [_across_hosts(findings) for findings in alike if len(findings) >= FEWEST_COHORT_HOSTS]
     rows = _judge(pooled, "cohort", cohort.name, cohort, _confounded(cohort.members), margin_percent)
     for series in cohort.members:
         rows += _judge(by_host[series.host], "host", series.host, cohort, _confounded([series]), margin_percent)

@@ -8,7 +8,7 @@ import hashlib
 import html
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import jinja2
@@ -31,6 +31,7 @@ def render_page(report: Json, views: Sequence[CohortView]) -> str:
     script = (_TEMPLATES / "page.js").read_text("utf-8")
     data = json.dumps(_host_data(report, views), separators=(",", ":")).replace("<", "\\u003c")
     environment = _environment(autoescape=True, finalize=_for_html)
+    environment.filters["mark_names"] = _mark_names
     return environment.get_template("page.html.j2").render(
         _context(report, views),
         style=Markup((_TEMPLATES / "page.css").read_text("utf-8")),
@@ -74,6 +75,12 @@ def _context(report: Json, views: Sequence[CohortView]) -> Json:
 
 def _for_html(value: object) -> object:
     return wording.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _mark_names(sentence: str, names: Iterable[str]) -> Markup:
+    """Sets the quoted profile names of a sentence apart, since a name like current or off reads as a word."""
+    pieces = re.split(f"'({'|'.join(map(re.escape, names))})'", wording.printable(sentence))
+    return Markup().join(Markup("<var>{}</var>").format(one) if place % 2 else one for place, one in enumerate(pieces))
 
 
 def _for_markdown(value: object) -> object:

@@ -82,7 +82,8 @@ def _policy(report: Json) -> Iterator[Statement]:
     if report["changes"]:
         by_result = grouped(report["changes"], lambda change: change["result"])
         counts = {result: len({host for one in own for host in one["hosts"]}) for result, own in by_result.items()}
-        yield Statement("bad" if "reverted" in counts else "plain", f"Changes, in hosts: {tally(counts)}.")
+        results = ", ".join(f"{result} on {count(hosts, 'host')}" for result, hosts in counts.items())
+        yield Statement("bad" if "reverted" in counts else "plain", f"Boot parameters: {results}.")
 
 
 def _budget(report: Json) -> Iterator[Statement]:
@@ -155,9 +156,9 @@ def without_result(report: Json) -> list[Json]:
     rows = by_hosts(
         (name, {"status": host["status"], "reason": host["reason"] or "No reason was recorded."})
         for name, host in report["hosts"].items()
-        if host["status"] not in ("measured", "audited")
+        if host["status"] != "measured" and (host["status"] != "audited" or host["reason"])
     )
-    return sorted(rows, key=lambda row: row["status"] == "skipped")
+    return sorted(rows, key=lambda row: row["status"] in ("skipped", "audited"))
 
 
 def open_findings(report: Json) -> list[Json]:
@@ -206,7 +207,7 @@ class CohortView(NamedTuple):
         step, total = max(waterfall["steps"], key=lambda step: step["share_percent"]), waterfall["total"]
         place = wording.subject(total) + (f" on {total['name']}" if total["scope"] == "host" else "")
         doubt = "" if step["verdict"] == "faster" else ", though that step alone is not established"
-        return f"The largest step for {place} is {step['step']}: {step['share_percent']:.0f}% of the whole{doubt}."
+        return f"The largest step for {place} is {step['step']}: {step['share_percent']:.0f}% of the whole cost{doubt}."
 
 
 def cohort_views(report: Json) -> list[CohortView]:

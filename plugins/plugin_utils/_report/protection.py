@@ -9,12 +9,13 @@ from .model import Cohort, Json, Observed
 
 RELATIONS = ("less_protected", "more_protected", "mixed", "other_mechanism", "other_settings", "identical", "unknown")
 SAFE_STATES = ("not_affected", "mitigated")
-OWN_SETTINGS = ("kernel", "before", "workload_options")
+_AFTER_BOOT = ("before", "workload_options")
+OWN_SETTINGS = ("kernel", "remove", *_AFTER_BOOT)
 """What a profile can carry besides parameters."""
 
 _RANK = {"not_affected": 3, "mitigated": 3, "partial": 2, "unknown": 1, "unreported": 1, "vulnerable": 0}
 _SWITCHES = {"pti": "page-table isolation", "smt": "SMT being off"}
-_OFF = ("off", "forceoff", "disabled", "inactive", "notsupported", "notimplemented", "false")
+_GUARDING = {"pti": "on", "smt": "off"}
 
 
 def contrast(cohort: Cohort, reference: str, profile: str) -> Json:
@@ -22,7 +23,7 @@ def contrast(cohort: Cohort, reference: str, profile: str) -> Json:
     result: Json = {"reference": reference, "profile": profile, "opens": [], "closes": [], "state_changes": []}
     ones, others = cohort.observed(reference), cohort.observed(profile)
     if not (ones and others):
-        return {**result, "relation": (cohort.members[0].plan["relations"] or {}).get(profile, "unknown")}
+        return {**result, "relation": cohort.members[0].plan["relations"].get(profile, "unknown")}
     before, after = ones[0], others[0]
     result["state_changes"] = [
         {"name": name, "reference": before.state.get(name), "profile": after.state.get(name)}
@@ -32,7 +33,7 @@ def contrast(cohort: Cohort, reference: str, profile: str) -> Json:
     opens, closes = weakened(before, after), weakened(after, before)
     result["opens"], result["closes"] = ([describe(cohort, name) for name in names] for names in (opens, closes))
     definitions = cohort.members[0].plan["profiles"]
-    settings = [[definitions[name].get(key) or None for key in OWN_SETTINGS[1:]] for name in (reference, profile)]
+    settings = [[definitions[name].get(key) for key in _AFTER_BOOT] for name in (reference, profile)]
     kernels = [one.kernel or definitions[name].get("kernel") for one, name in ((before, reference), (after, profile))]
     if opens or closes:
         relation = "mixed" if opens and closes else "less_protected" if opens else "more_protected"
@@ -51,24 +52,22 @@ def weakened(before: Observed, after: Observed) -> list[str]:
         if _RANK.get(after.exposure.get(name, "unknown"), 1) < _RANK.get(state, 1)
         or (state == after.exposure.get(name) and _holes(after, name) - _holes(before, name))
     ]
-    return sorted(names) or [name for name in _SWITCHES if _guards(before, name) and _guards(after, name) is False]
+    dropped = [name for name, word in _GUARDING.items() if before.state.get(name) == word]
+    return sorted(names) or [name for name in dropped if after.state.get(name) not in (_GUARDING[name], "unknown")]
 
 
 def _holes(observed: Observed, name: str) -> set[str]:
     """The parts of a status line that admit a gap. A state can stay the same while another gap opens."""
     text = observed.state.get(name, "")
-    if observed.exposure.get(name) == "vulnerable":
-        return set() if "Clear CPU buffers" in text or ";" in text else {"everything"}
-    holes = {part.strip() for part in re.split(r"[;,]", text) if re.search(r"(?i)vulnerable|IBPB: disabled", part)}
-    if "STIBP: disabled" in text and "IBRS" not in text.replace("IBRS_FW", "") and _guards(observed, "smt") is False:
-        holes.add("STIBP")
+    parts = [part.strip() for part in re.split(r"[;,]", text)]
+    if text.startswith("Vulnerable"):
+        # What follows the word is mostly an excuse, but a defence that is "attempted" can work in a guest.
+        parts[0] = "" if "attempted" in text else "Vulnerable"
+    holes = {part for part in parts if re.search(r"(?i:vulnerable)|IBPB: disabled", part)}
+    # Either form of IBRS does STIBP's job between sibling threads.
+    if "STIBP: disabled" in parts and observed.state.get("smt") == "on" and not re.search(r"IBRS\b", text):
+        holes.add("STIBP: disabled")
     return holes
-
-
-def _guards(observed: Observed, switch: str) -> bool | None:
-    """Whether PTI is on, or SMT off. None when that is not known."""
-    word = str(observed.state.get(switch) or "unknown").lower().split()[0].strip(",;")
-    return None if word in ("unknown", "none") else (word in _OFF) == (switch == "smt")
 
 
 def describe(cohort: Cohort, name: str) -> Json:

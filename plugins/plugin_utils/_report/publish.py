@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,6 +28,19 @@ POLICY_FILE = "recommended-policy.yml"
 _BASELINE_LIMIT = 1024**3
 
 
+@contextlib.contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """A fleet's report is millions of objects without cycles, and searching them again and again only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_cycle_collection()
 def publish(
     inputs: Sequence[Path],
     folder: Path,
@@ -89,11 +104,13 @@ def _json_lines(report: Json) -> Iterator[str]:
         if not value or not isinstance(value, dict | list):
             yield encode(value)
             continue
-        is_list = isinstance(value, list)
-        lines = map(encode, value) if is_list else (f"{encode(name)}: {encode(item)}" for name, item in value.items())
+        if isinstance(value, list):
+            brackets, lines = "[]", (encode(item) for item in value)
+        else:
+            brackets, lines = "{}", (f"{encode(name)}: {encode(item)}" for name, item in value.items())
         for number, line in enumerate(lines):
-            yield f"{',' if number else '[' if is_list else '{'}\n  {line}"
-        yield "\n]" if is_list else "\n}"
+            yield f"{',' if number else brackets[0]}\n  {line}"
+        yield f"\n{brackets[1]}"
     yield "\n}\n"
 
 

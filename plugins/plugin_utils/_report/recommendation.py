@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import yaml
 
+from ...module_utils._kernel.facts import mitigation_state
 from .._statistics.estimates import mean
 from . import wording
 from .answers import headline_rows
@@ -22,7 +23,7 @@ def recommend(cohort: Cohort, contrasts: list[Json], results: Results) -> Json:
     recommendation: Json = {
         "cohort": cohort.name,
         "profile": None,
-        "reason": f"No change is recommended: no profile is both allowed and shown to beat {cohort.reference}.",
+        "reason": f"No change is recommended: no profile is both allowed and shown to beat '{cohort.reference}'.",
         "parameters": [],
         "hosts": [],
         "policy_fragment": None,
@@ -80,9 +81,8 @@ def _candidate(cohort: Cohort, contrast: Json, results: Results) -> Json:
 
 def _default_boot(cohort: Cohort) -> Observed:
     known = cohort.members[0].facts.get("vulnerabilities") or {}
-    texts = {name: one.get("text") or "" for name, one in known.items()}
-    smt = cohort.observed(cohort.reference)[0].state.get("smt", "") if cohort.observed(cohort.reference) else ""
-    return Observed({**texts, "smt": smt}, {name: one["state"] for name, one in known.items()}, None, None)
+    exposure = {name: one["state"] for name, one in known.items()}
+    return Observed(mitigation_state(cohort.members[0].facts) if known else {}, exposure, None, None)
 
 
 def _obstacle(cohort: Cohort, candidate: Json) -> str | None:
@@ -97,7 +97,7 @@ def _obstacle(cohort: Cohort, candidate: Json) -> str | None:
     if candidate["opens"] and any(one.objections is None for one in observed):
         return "It gives up protection, and no policy was given that allows that."
     if any(definitions[name].get(key) for key in OWN_SETTINGS):
-        return "It needs more than kernel parameters, so a policy cannot enforce it."
+        return "It does more than set kernel parameters, so a policy cannot enforce it."
     if any(definitions[cohort.reference].get(key) for key in OWN_SETTINGS):
         return f"Its gain may come from the other settings of {cohort.reference}, not from kernel parameters."
     if not rows or any(row["verdict"] != "faster" for row in rows):
@@ -129,8 +129,8 @@ def _proposal(cohort: Cohort, chosen: Json, results: Results) -> Json:
         "cohort": cohort.name,
         "profile": name,
         "reason": (
-            f"Run {name}: {gains} faster than {cohort.reference} over the "
-            f"{wording.INDEX_NAMES[chosen['rows'][0]['metric']]}, the fastest measured profile {rule}."
+            f"Recommended: '{name}', the fastest measured profile {rule}. It is {gains} faster than "
+            f"'{cohort.reference}' for {wording.index_contents(chosen['rows'][0])}."
         ),
         "parameters": list(cohort.profiles[name]["parameters"]),
         "hosts": sorted(hosts),

@@ -34,6 +34,7 @@ _DETAILS = (
     _Detail(4, 4, 30, 4, True, False),
     _Detail(4, 4, 12, 2, True, False),
     _Detail(4, 4, 4, 3, True, False),
+    _Detail(4, 3, 2, 2, True, False),
     _Detail(4, 3, 4, 3, False, False),
     _Detail(4, 2, 2, 2, False, False),
     _Detail(2, 2, 2, 2, False, False),
@@ -100,7 +101,8 @@ def _cohorts(views: Sequence[CohortView], detail: _Detail) -> Iterator[str]:
     for view in views[: detail.cohorts]:
         cohort, contrasts = view.cohort, view.headline_contrasts()
         yield ""
-        yield from _wrap(f"{cohort['name']}: {len(cohort['hosts']):,} of {count(cohort['size'], 'host')} measured")
+        sampled = f" ({len(cohort['hosts']):,} of {cohort['size']:,} hosts)" * (cohort["size"] > 2)
+        yield from _wrap(cohort["name"] + sampled)
         if cohort["emulated"]:
             yield f"! {wording.EMULATED}"
         for contrast in contrasts[: detail.profiles]:
@@ -127,7 +129,8 @@ def _contrast(view: CohortView, contrast: Json, detail: _Detail, small: bool) ->
     if rows and small and detail.host_deltas and rows[0]["scope"] == "cohort":
         yield from _table(_host_deltas(view, profile), _SMALL_FLEET)
     if detail.prose:
-        yield from _wrap(" ".join(contrast["answer"]), "  ", 8)
+        for sentence in contrast["answer"]:
+            yield from _wrap(sentence, "  ")
     yield from _wrap(contrast["protection"], "  ", 2)
 
 

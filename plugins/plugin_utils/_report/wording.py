@@ -69,13 +69,19 @@ def quantity(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def index_contents(row: Json) -> str:
+    """What stands behind a figure: its workload, or how many of which kind."""
+    workloads = row.get("workloads", [row["workload"]])
+    return str(workloads[0]) if len(workloads) == 1 else f"{len(workloads)} {INDEX_NAMES[row['metric']]}"
+
+
 def subject(row: Json) -> str:
     """What a comparison measured."""
     if "workloads" in row:
         return f"overall, {INDEX_NAMES[row['metric']]}"
     if not row["primary"]:
         return f"{row['workload']}: {row['metric']}"
-    return row["workload"] + (" (control)" if row["category"] == "control" else "")
+    return str(row["workload"]) + (" (control)" if row["category"] == "control" else "")
 
 
 def verdict(row: Json) -> str:

@@ -28,7 +28,7 @@
     fill(document.createElementNS(byId("drawing").namespaceURI, tag), attributes, children);
 
   const signed = (value) => `${value > -0.05 ? "+" : "-"}${Math.abs(value).toFixed(1)}%`;
-  const quantity = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 });
+  const quantity = (value) => value.toLocaleString("en", { notation: value < 1e5 ? "standard" : "compact", maximumSignificantDigits: 4 });
   const counted = (number) => `${number.toLocaleString("en")} host${number === 1 ? "" : "s"}`;
   const badge = (word) => (word ? html("span", { class: `badge ${word}` }, word.replace("_", " ")) : "");
   const profileNumber = (profile) => Math.max(0, data.profiles.indexOf(profile));
@@ -47,7 +47,7 @@
     { key: "status", title: "Status", cell: (host) => [badge(host.status)] },
     { key: "policy", title: "Policy", cell: (host) => [badge(host.policy)] },
     { key: "change", title: contrasts.size === 1 ? [...contrasts][0] : "Change against the reference", cell: changeCell },
-    { key: "gaps", title: "Not mitigated", class: "minor" },
+    { key: "gaps", title: "Exposed or unknown", class: "minor" },
     { key: "groups", title: "Groups", class: "minor", cell: (host) => [host.groups.join(", ")] },
     { key: "kernel", title: "Kernel", class: "minor" },
     { key: "microcode", title: "Microcode", class: "minor" },
