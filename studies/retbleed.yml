@@ -5,6 +5,9 @@ description: >-
   The default Retbleed mitigation against call depth tracking (stuffing), against none, and against no mitigations at
   all, on workloads that enter the kernel often.
 requires:
+  - fact: architecture
+    is: x86
+    otherwise: Retbleed concerns x86 only.
   - fact: vulnerabilities.retbleed.text
     lacks: Not affected
     otherwise: This CPU is not affected by Retbleed.

@@ -22,7 +22,8 @@ profiles:
   eibrs: spectre_v2=eibrs
   spectre_v2_off: spectre_v2=off
 workloads:
-  - nginx
+  - name: nginx
+    connections: [10, 100, 1000]
   - redis
   - syscall
 counters: true

@@ -78,7 +78,7 @@ class Host:
         """At most `limit` bytes; None if the file is missing or unreadable, which exists() tells apart."""
         try:
             # Non-blocking, or a FIFO in somebody's file tree would hang the read.
-            with open(os.open(self.path(path), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            with open(self.path(path), "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
                 return file.read(limit)
         except OSError:
             return None

@@ -194,17 +194,17 @@ class Catalogue:
             return f"'{token}' is a value, not a kernel parameter. Did you mean 'mitigations={token}'?"
         if token == "smt=off":
             return "The kernel would ignore 'smt=off'. Did you mean 'nosmt'?"
-        meant = intended_name(name, self._names)
-        # Many real parameters are a letter away from a short name, so there the value has to fit too.
-        if meant and (not is_short(meant) or squeeze(name) == meant or self.setting(meant + suffix)):
-            return f"The kernel would ignore '{token}': it has no such parameter. Did you mean '{meant}{suffix}'?"
         flaws = self._flaws_called(squeeze(name)) if value else []
         switches = [switch for switch, parameter in self.parameters.items() if parameter.vulnerability in flaws]
-        if switches:
+        if switches and squeeze(name) not in map(squeeze, switches):
             return (
                 f"The kernel would ignore '{token}': {name} names a flaw, not a parameter. "
                 f"Its parameters are: {', '.join(switches)}."
             )
+        meant = intended_name(name, self._names)
+        # Many real parameters are a letter away from a short name, so there the value has to fit too.
+        if meant and (not is_short(meant) or squeeze(name) == meant or self.setting(meant + suffix)):
+            return f"The kernel would ignore '{token}': it has no such parameter. Did you mean '{meant}{suffix}'?"
         return None
 
     def displaces(self, new: str, old: str) -> bool:

@@ -31,7 +31,7 @@ _OWES_MORE = {
     "mds": r"^(?!.*; SMT \w)",
     "tsx_async_abort": r"buffers(?!; SMT \w)",
     "mmio_stale_data": r"^(?!.*; SMT \w)",
-    "l1tf": r"VMX: (?!EPT disabled|.*, (SMT|L1D) \w)",
+    "l1tf": r"; (?!VMX: (EPT disabled|.*, (SMT|L1D) \w))",
     "retbleed": r"return thunk$|SMT enabled( with STIBP)?$",
     "spectre_v2": r"^(?!.*BHI: \w).*;|BHI: (SW loop|Syscall)$",
 }
@@ -52,7 +52,7 @@ def damage(name: str, content: str) -> Optional[str]:
         return "is cut short"
     if not content.endswith("\n") and classify(name, text)[0] == "mitigated":
         owes_more = name in _OWES_MORE and re.search(_OWES_MORE[name], text)
-        if owes_more or not _KNOWN_ENDING.search(text):
+        if owes_more or not _KNOWN_ENDING.search(content):
             return "is cut short"
     return None
 

@@ -103,7 +103,9 @@ def _branch_prediction(boot: Boot) -> Iterator[Step]:
     # switching it off makes the kernel choose retpolines over IBRS.
     mode_is_chosen = set(boot.tokens_named("spectre_v2")) - {"spectre_v2=auto"}
     with_spectre_v2 = "Enhanced" in retbleed or ("IBRS" in retbleed and bool(mode_is_chosen))
-    returns = [name for name in ("retbleed", "spec_rstack_overflow") if name in running and not with_spectre_v2]
+    returns: list[str] = [
+        name for name in ("retbleed", "spec_rstack_overflow") if name in running and not with_spectre_v2
+    ]
     if "Stuffing" in boot.text("indirect_target_selection") and returns:
         returns.append("indirect_target_selection")
     if "on VMEXIT" in boot.text("vmscape") and returns:
