@@ -41,6 +41,8 @@ rules:
       - tsa=vm
       - vmscape=off
       - dis_ucode_ldr
+      - noibrs
+      - noibpb
       - kpti=0
       - nospectre_bhb
       - ssbd=force-off

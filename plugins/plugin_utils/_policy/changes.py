@@ -58,6 +58,11 @@ def wanted_change(
     reasons = [f"'{finding.rule}': {reason}" for finding, status, reason in verdicts if status != "compliant"]
     reasons += [f"The policy no longer asks for {token}, which an earlier enforcement added." for token in dropped]
     stale_template = any(finding.edit and finding.edit.changes(template, catalogue) for finding in work)
+    reboot = any(finding.problem and finding.needs_reboot for finding in work) or _in_effect(dropped, situation)
+    if reboot and not stale_template and _mitigations(template, catalogue) != _mitigations(before, catalogue):
+        # The state after the reboot may rest on a token that the template lacks, which would then be drift.
+        stale_template = True
+        reasons.append("The next kernel update would not keep the default entry's mitigation parameters.")
     return {
         "before": before,
         "after": after if add or remove else before,
@@ -65,9 +70,13 @@ def wanted_change(
         "remove": remove,
         "managed": _ledger(kept, start, after, work, catalogue),
         "write": bool(add or remove) or stale_template,
-        "reboot": any(finding.problem and finding.needs_reboot for finding in work) or _in_effect(dropped, situation),
+        "reboot": reboot,
         "reasons": reasons,
     }
+
+
+def _mitigations(line: str, catalogue: Catalogue) -> set[str]:
+    return {catalogue.canonical(token) for token in heeded(line) if catalogue.is_mitigation(token)}
 
 
 def _still_wanted(managed: Managed, policy: Policy, host: str, groups: Sequence[str], situation: Situation) -> Managed:

@@ -127,7 +127,8 @@ def _state(finding: Finding, required: str, host: Situation) -> Finding:
 
     sentences = [f"{name} is {state}" + (f" ({status})." if status else "."), remedy.get("text")]
     if name in _HYPERVISORS_ONLY or (name == "l1tf" and state == "partial"):
-        sentences.append(f"That matters only to a host that runs guests; for others, require '{name}: any'.")
+        enough = "partial" if name == "l1tf" else "any"
+        sentences.append(f"The flaw matters only to a host that runs guests; for others, require '{name}: {enough}'.")
     finding.problem = " ".join(filter(None, sentences))
     if remedy.get("kind") == "parameter" and required != "not_affected":
         add = [token for token in remedy["add"] if required == "mitigated" or token != "nosmt"]

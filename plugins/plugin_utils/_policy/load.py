@@ -43,6 +43,8 @@ def load_policy(value: Any, catalogue: Catalogue) -> Policy:
     """From a path, a ready policy's name, YAML text or a mapping. The result is itself a valid policy."""
     where, document = _document(value)
     with place(where):
+        if document is None:
+            raise MitigationError("It is empty. Write its rules under 'rules:'.")
         if isinstance(document, list):
             raise MitigationError("Found a list. Put 'rules:' above it.")
         if (

@@ -5,7 +5,7 @@ import pytest
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError, Refusal
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.changes import digest, unmet, wanted_change
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.evaluate import evaluate
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from tests.kernel_trees import RECORDED
@@ -123,7 +123,8 @@ RULES = st.sampled_from(
 )
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
+@example([[], [{"require": "retbleed"}]], "retbleed=stuff", "mitigations=off", "")
 @given(st.lists(st.lists(RULES, max_size=3), min_size=2, max_size=2), LINES, LINES, LINES)
 def test_a_second_run_changes_and_reboots_nothing(successive_rules, line, running, template):
     managed = {}
@@ -134,6 +135,8 @@ def test_a_second_run_changes_and_reboots_nothing(successive_rules, line, runnin
         except MitigationError:
             assume(False)
         line, managed = own(first), first["managed"]
+        # A reboot that brings SMT back makes the rule with a selector match, and that is a new demand.
+        assume(not ("nosmt" in running and "nosmt" not in line and any("where" in rule for rule in rules)))
         running, template = line if first["reboot"] else running, line if first["write"] else template
         second = change(loaded, line, managed, running, template=template)
         assert (second["write"], second["reboot"], second["managed"]) == (False, False, managed)

@@ -152,7 +152,7 @@ def test_a_bad_rule_names_its_place_and_likely_meaning(typed, message):
         ("rules: [{name: x}, {name: x}]", "rule 2 .* earlier rule"),
         ({"rules": [{}] * 2001}, "limit of 2000"),
         ("{rules: [], exceptions: {allow: mds, reason: a, approved_by: b, expires: 2027-01-01}}", "no hosts or groups"),
-        (None, "found nothing"),
+        (None, "It is empty"),
     ],
     ids=lambda value: str(value)[:20],
 )
