@@ -13,7 +13,7 @@ mitigation_awx_policy: kernel-defaults
 mitigation_awx_audit_slices: 4
 # A job's container is thrown away. Name an inventory host, and a folder on it, to keep the report's files.
 mitigation_awx_deliver_host: ""
-mitigation_awx_deliver_dir: /var/tmp/mitigation-reports
+mitigation_awx_deliver_dir: ""
 # The quarterly experiment reboots the hosts of this pattern, so its schedule starts switched off.
 mitigation_awx_experiment_hosts: mitigation_experiment
 mitigation_awx_experiment_enabled: false

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._inputs import variables
 from jinja2 import StrictUndefined
 from jinja2.nativetypes import NativeEnvironment
 
@@ -103,3 +104,14 @@ def test_schedules_recur_and_answer_only_what_is_asked(name):
     answers = schedule.get("extra_data", {})
     assert set(answers) <= set(questions(LAUNCHABLE[schedule["unified_job_template"]]))
     assert not (schedule["enabled"] and answers.get("mitigation_reboot_ok") == "true")
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_surveys_ask_for_what_the_playbook_reads_and_default_to_what_it_accepts(name):
+    template = TEMPLATES[name]
+    playbook = Path(template["playbook"]).stem.removeprefix("mitigation_")
+    defaults = {key.removeprefix("mitigation_"): item.get("default") for key, item in questions(template).items()}
+    assert set(defaults) <= set(variables.used_by(playbook))
+    parsed = variables.parse(defaults)
+    assert parsed["reboot_ok"] is False
+    assert bool(parsed["deliver_host"]) == bool(parsed["deliver_dir"])
