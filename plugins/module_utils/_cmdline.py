@@ -55,7 +55,7 @@ def edit(line: str, add: Sequence[str] = (), drop: Callable[[str], bool] = lambd
     missing = [token for token in add if not any(same(token, present) for present in kept)]
     if missing and kept and kept[-1].count('"') % 2:
         raise MitigationError(
-            f"The kernel command line has an unclosed quote in {kept[-1]!r}, which would swallow anything added. Close it."
+            f"The kernel command line has an open quote in {kept[-1]!r}, which would swallow additions. Close it."
         )
     return " ".join(kept + missing + init)
 
