@@ -79,6 +79,11 @@ after:
   returned: success
   type: str
   sample: root=/dev/vda2 ro quiet nosmt
+running:
+  description: The running kernel's command line; V(null) in a file tree with no C(/proc/cmdline).
+  returned: success
+  type: str
+  sample: BOOT_IMAGE=/vmlinuz root=/dev/vda2 ro quiet
 reboot_required:
   description:
     - Whether the running kernel's line does not yet meet the request, also when an earlier run made the change.

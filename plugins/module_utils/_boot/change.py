@@ -9,6 +9,8 @@ from .. import _cmdline as cmdline
 
 # Generators put these on an entry's line themselves, so a template need not have them.
 _GENERATED = ("root", "ro", "rw", "rootflags", "initrd", "BOOT_IMAGE", "systemd.machine_id", "vt.handoff")
+# tuned and Ubuntu's generator put these at the end of a line.
+_ALWAYS_LAST = ("tuned_params", "vt_handoff", "panic=-1")
 
 
 def is_generated(token: str) -> bool:
@@ -74,12 +76,13 @@ class Change:
         """The tokens of any entry after the change. `supplied` is what the line's variables stand for."""
         kernel, init = cmdline.partition(line)
         tokens = [token for token in kernel if is_variable(token) or not self.drops(token)]
+        missing = [token for token in self.add if not _has(tokens + cmdline.split(supplied), token)]
         model = cmdline.kernel_tokens(self.model)
-        present = tokens + cmdline.split(supplied)
-        for token in self.add:
-            if not _has(present, token):
-                tokens.insert(self._place(tokens, token, model), spell(token))
-        return tokens + init
+        tokens = _merged(tokens, model, missing, spell)
+        end = len(tokens)
+        while end and tokens[end - 1].strip("${}") in _ALWAYS_LAST:
+            end -= 1
+        return tokens[:end] + [spell(token) for token in missing if not _has(model, token)] + tokens[end:] + init
 
     def apply_to_default(self, line: str, supplied: str = "", spell: Callable[[str], str] = str) -> List[str]:
         """The tokens of the default entry or of a template after the change."""
@@ -97,32 +100,25 @@ class Change:
                 tokens.insert(0, unused.pop(at))
             elif not is_generated(token):
                 tokens.insert(0, spell(token))
-        for token in unused:
-            if is_variable(token) or is_generated(token):
-                trailing = all(map(is_variable, stored[stored.index(token) :])) and token != stored[0]
-                tokens.insert(len(tokens) if trailing else self._place(tokens, token, stored), token)
-        return tokens
+        foreign = [token for token in unused if is_variable(token) or is_generated(token)]
+        last = [token for token in foreign if token.strip("${}") in _ALWAYS_LAST]
+        return _merged(tokens, stored, [token for token in foreign if token not in last], str) + last
 
     def is_met_by(self, line: str) -> bool:
         if self.exact:
             return chosen_tokens(line) == chosen_tokens(self.model)
         return self.apply(line) == cmdline.split(line)
 
-    @staticmethod
-    def _place(tokens: List[str], token: str, model: List[str]) -> int:
-        at = _index(model, token)
-        if at is None:
-            end = len(tokens)
-            # tuned and Ubuntu's generator put these last.
-            while end and tokens[end - 1].strip("${}") in ("tuned_params", "vt_handoff", "panic=-1"):
-                end -= 1
-            return end
-        # After the longest run of its forerunners that the line still has, in their order.
-        place = 0
-        for earlier in model[:at]:
-            found = _index(tokens[place:], earlier)
-            place += 0 if found is None else found + 1
-        return place if place or not at else len(tokens)
+
+def _merged(tokens: List[str], model: List[str], missing: List[str], spell: Callable[[str], str]) -> List[str]:
+    """Put each missing token where the model has it: after those of its forerunners that the line still has."""
+    merged, place = list(tokens), 0
+    for token in model if missing else []:
+        if _has(missing, token):
+            merged.insert(place, spell(token))
+        found = _index(merged[place:], token)
+        place += 0 if found is None else found + 1
+    return merged
 
 
 def rewrite(parts: Sequence[str], tokens: Sequence[str], last: int = -1) -> List[str]:

@@ -49,7 +49,9 @@ def change_parameters(
     memory = {token: past for token, past in load_state(host, _DISPLACED).items() if token in old}
     leaving = [memory[token] for token in memory if is_unwanted(token)]
     returning = [token for past in leaving for token in past["displaced"] if not drops(token)]
-    change = Change(drops, returning + wanted, leaving[0]["line"] if returning else "")
+    lines = [past["line"] for past in leaving if returning]
+    model = max(lines, key=lambda line: len(set(returning) & set(cmdline.split(line))), default="")
+    change = Change(drops, returning + wanted, model)
     for new in wanted:
         if new not in old:
             memory[new] = _past_of(new, [token for token in old if catalogue.displaces(new, token)], memory, before)
@@ -142,6 +144,7 @@ def _carry_out(stack: BootStack, change: Change, before: str, memory: Dict[str, 
         "changed": changed,
         "before": before,
         "after": after,
+        "running": running,
         "reboot_required": changed if running is None else not change.is_met_by(running),
         "diff": diff,
         "warnings": warnings,

@@ -8,6 +8,7 @@ from .._host import Host
 
 SEALED = "sealed_disk"
 PASSPHRASE = "passphrase_disk"
+WAIVERS = (SEALED, PASSPHRASE)
 
 
 def loader_bypasses(host: Host) -> List[str]:

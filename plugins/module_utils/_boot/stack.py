@@ -17,8 +17,6 @@ from .refusals import PASSPHRASE, SEALED, loader_bypasses
 if TYPE_CHECKING:
     from .change import Change
 
-WAIVERS = (SEALED, PASSPHRASE)
-
 # x86 takes 2048 bytes, and the loader puts BOOT_IMAGE= or initrd= with these paths in front.
 _LONGEST_LINE = 2047
 _LOADER_PREFIX = len("BOOT_IMAGE=(hd0,gpt10) ")

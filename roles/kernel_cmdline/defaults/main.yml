@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+---
+kernel_cmdline_state: present
+kernel_cmdline_reboot_ok: "{{ mitigation_reboot_ok | default(false, true) }}"
+kernel_cmdline_reboot_timeout: 900
+kernel_cmdline_bootloader: "{{ mitigation_bootloader | default('auto', true) }}"
+kernel_cmdline_waive: []
+kernel_cmdline_catalogue: {}
+kernel_cmdline_sysroot: "{{ mitigation_sysroot | default('/', true) }}"
