@@ -96,8 +96,8 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._errors import MitigationError
 from ..module_utils._host import Host
-from ..module_utils._kernel.catalogue import Catalogue
 from ..module_utils._kernel.facts import gather_facts
+from ..module_utils._kernel.lookup import Lookup
 
 
 def main() -> None:
@@ -106,7 +106,7 @@ def main() -> None:
         supports_check_mode=True,
     )
     try:
-        facts, warnings = gather_facts(Host(module.params["sysroot"]), Catalogue(module.params["catalogue"]))
+        facts, warnings = gather_facts(Host(module.params["sysroot"]), Lookup(module.params["catalogue"]))
     except MitigationError as error:
         module.fail_json(msg=str(error))
     for warning in warnings:

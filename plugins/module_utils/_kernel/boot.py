@@ -4,7 +4,7 @@
 import re
 from typing import Any, Dict, List, Optional, Tuple
 
-from .catalogue import Catalogue, Setting
+from .lookup import Lookup, Setting
 from .parameters import OFF, ON
 from .vulnerabilities import AMD, HYGON, INTEL
 
@@ -42,7 +42,7 @@ def release_version(release: Optional[str]) -> Optional[Tuple[int, int]]:
 
 
 class Boot:
-    def __init__(self, facts: Dict[str, Any], catalogue: Catalogue) -> None:
+    def __init__(self, facts: Dict[str, Any], catalogue: Lookup) -> None:
         self.facts = facts
         self.catalogue = catalogue
         self.architecture: Optional[str] = facts["architecture"]

@@ -4,7 +4,7 @@
 from typing import Dict, NamedTuple, Optional
 
 from .boot import Boot
-from .catalogue import Setting
+from .lookup import Setting
 
 EFFECTIVE = "effective"
 NOT_APPLICABLE = "not_applicable"

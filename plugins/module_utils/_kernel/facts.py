@@ -7,9 +7,9 @@ from typing import Any, Dict, List, Optional, Tuple
 
 from .._host import Host
 from .boot import Boot, release_version
-from .catalogue import Catalogue
 from .cpu import architecture, describe_cpu, parse_cpuinfo
 from .log import read_log
+from .lookup import Lookup
 from .microcode import describe_microcode
 from .remedy import find_remedy
 from .status import classify, damage, spectre_v2_fields
@@ -24,7 +24,7 @@ _PAGE = 4096
 _ZEN_5 = 0x1A
 
 
-def gather_facts(host: Host, catalogue: Catalogue) -> Tuple[Facts, List[str]]:
+def gather_facts(host: Host, catalogue: Lookup) -> Tuple[Facts, List[str]]:
     warnings: List[str] = []
     cpuinfo = parse_cpuinfo(host.read("/proc/cpuinfo") or "")
     uname = _uname(host)
@@ -115,7 +115,7 @@ def _pti(facts: Facts) -> Optional[bool]:
     return False if meltdown.get("state") == "vulnerable" else None
 
 
-def _vulnerabilities(host: Host, facts: Facts, catalogue: Catalogue, warnings: List[str]) -> Dict[str, Dict[str, Any]]:
+def _vulnerabilities(host: Host, facts: Facts, catalogue: Lookup, warnings: List[str]) -> Dict[str, Dict[str, Any]]:
     names = [name for name in host.list_dir(_STATUS_FOLDER) if re.fullmatch(r"\w+", name, re.ASCII)]
     found = {name: _read_status(host, name, facts, warnings) for name in names}
     version = release_version(facts["kernel"]["release"])

@@ -8,7 +8,7 @@ rules predict a failure before a boot and explain it after one.
 from typing import Callable, List, Optional, Tuple
 
 from .boot import Boot
-from .catalogue import Setting
+from .lookup import Setting
 from .parameters import ATTACK_VECTORS
 from .vulnerabilities import BUFFER_CLEARING
 

@@ -17,14 +17,14 @@ def predict(parameters: Sequence[str], facts: Dict[str, Any], catalogue: Catalog
         if not catalogue.problem(token):
             line = catalogue.apply(line, [catalogue.canonical(token) if "-" in token else token])
     planned = Boot(dict(facts, kernel=dict(facts["kernel"], cmdline=line)), catalogue)
-    return [_predict(token, planned).about(token) for token in tokens]
+    return [_predict(token, catalogue, planned).about(token) for token in tokens]
 
 
-def _predict(token: str, boot: Boot) -> Verdict:
-    problem = boot.catalogue.problem(token)
+def _predict(token: str, catalogue: Catalogue, boot: Boot) -> Verdict:
+    problem = catalogue.problem(token)
     if problem:
         return Verdict(INVALID, problem)
-    setting = boot.catalogue.setting(token)
+    setting = catalogue.setting(token)
     if setting is None:
         return Verdict(UNVERIFIABLE, f"{token} is not a mitigation parameter.")
     verdict = out_of_reach(token, setting, boot)

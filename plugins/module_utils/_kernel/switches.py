@@ -5,8 +5,8 @@ import re
 from typing import Callable, Dict, List, Optional
 
 from .boot import Boot, vectors_of
-from .catalogue import Setting
 from .checks import EFFECTIVE, INEFFECTIVE, NOT_APPLICABLE, UNVERIFIABLE, Verdict
+from .lookup import Setting
 from .obstacles import find_obstacle
 from .parameters import ATTACK_VECTORS
 from .vulnerabilities import BUFFER_CLEARING, VULNERABILITIES

@@ -6,7 +6,7 @@ from typing import Any, Dict, List, Optional, Sequence
 
 from .. import _cmdline as cmdline
 from .boot import Boot
-from .catalogue import Catalogue, Setting
+from .catalogue import Catalogue
 from .checks import (
     EFFECTIVE,
     INEFFECTIVE,
@@ -19,6 +19,7 @@ from .checks import (
     forces_isolation,
     out_of_reach,
 )
+from .lookup import Setting
 from .obstacles import find_obstacle, undone_by
 from .parameters import RAW_SCANNED
 from .switches import SPECIAL_CASES, wants_smt_off
@@ -40,17 +41,17 @@ _HINTS = {
 
 def verify(parameters: Sequence[str], facts: Dict[str, Any], catalogue: Catalogue) -> List[Check]:
     boot = Boot(facts, catalogue)
-    return [_judge(token, boot).about(token) for token in catalogue.tokens(parameters)]
+    return [_judge(token, catalogue, boot).about(token) for token in catalogue.tokens(parameters)]
 
 
 def failures(checks: Sequence[Check]) -> List[Check]:
     return [check for check in checks if check["result"] in (MISSING, INEFFECTIVE, INVALID)]
 
 
-def _judge(token: str, boot: Boot) -> Verdict:
+def _judge(token: str, catalogue: Catalogue, boot: Boot) -> Verdict:
     if token == "--":
         return Verdict(NOT_APPLICABLE, "A lone -- only ends the kernel's part of the line.")
-    problem = boot.catalogue.problem(token)
+    problem = catalogue.problem(token)
     if problem:
         return Verdict(INVALID, problem)
     if boot.facts["kernel"]["cmdline"] is None:
@@ -58,10 +59,10 @@ def _judge(token: str, boot: Boot) -> Verdict:
         unknown = Verdict(UNVERIFIABLE, "/proc/cmdline cannot be read, so it is unknown what the kernel was given.")
         return verdict if verdict.result == INEFFECTIVE else unknown
     for_kernel, for_init = cmdline.partition(boot.line)
-    written = _as_written(token, for_kernel, boot.catalogue)
+    written = _as_written(token, for_kernel, catalogue)
     if written:
         return _judge_present(written, boot)
-    written = _as_written(token, for_init, boot.catalogue)
+    written = _as_written(token, for_init, catalogue)
     if written is None:
         return Verdict(MISSING, f"{token} is not on the running kernel's command line.")
     if cmdline.name_of(written) in RAW_SCANNED and _judge_present(written, boot).result == EFFECTIVE:

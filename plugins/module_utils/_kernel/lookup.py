@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Looking flaws and parameters up. Gathering facts needs no more, and every file it imports is sent to the host."""
+
+import re
+from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Tuple
+
+from .. import _cmdline as cmdline
+from .additions import extended_tables
+from .parameters import FLAG, Parameter
+
+_MITIGATIONS_VALUE = re.compile(r"off|(auto|auto,nosmt|(?=,))(,no_\w+)*")
+
+
+class Setting(NamedTuple):
+    """What a valid token means, however it is spelt."""
+
+    name: str
+    value: str
+    modifiers: Tuple[str, ...]
+    parameter: Parameter
+    architectures: Tuple[str, ...]
+
+
+class Lookup:
+    """The built-in tables plus the user's additions."""
+
+    def __init__(self, extra: Optional[Mapping[str, Any]] = None) -> None:
+        self.vulnerabilities, self.parameters, self._aliases = extended_tables(extra)
+        self._names = set(self.parameters) | {cmdline.name_of(alias) for alias in self._aliases}
+
+    def cves(self, name: str) -> List[str]:
+        return list(self.vulnerabilities[name].cves) if name in self.vulnerabilities else []
+
+    def title(self, name: str) -> str:
+        return self.vulnerabilities[name].title if name in self.vulnerabilities else name
+
+    def concerns(self, name: str, architecture: Optional[str], vendor: Optional[str]) -> bool:
+        """Whether such a CPU could have the flaw. What is not known about the CPU rules nothing out."""
+        flaw = self.vulnerabilities[name]
+        if architecture is None:
+            return bool(flaw.architectures)
+        vendor_fits = architecture != "x86" or not vendor or not flaw.vendors or vendor in flaw.vendors
+        return architecture in flaw.architectures and vendor_fits
+
+    def is_mitigation(self, token: str) -> bool:
+        return cmdline.name_of(token) in self._names
+
+    def canonical(self, token: str) -> str:
+        """One spelling for each meaning. An unrelated parameter stays as it is."""
+        if not self.is_mitigation(token):
+            return token
+        plain = plain_spelling(token)
+        return self._aliases[plain].token if plain in self._aliases else plain
+
+    def setting(self, token: str) -> Optional[Setting]:
+        """None for an unrelated parameter, and for a value that ours does not take."""
+        canonical = self.canonical(token)
+        name, value = cmdline.name_of(canonical), cmdline.value_of(canonical)
+        parameter = self.parameters.get(name)
+        if parameter is None or value == "":
+            return None
+        modifiers: Tuple[str, ...] = ()
+        if value is None:
+            value = FLAG
+        elif parameter.modifiers and value not in parameter.values:
+            if name == "mitigations" and not _MITIGATIONS_VALUE.fullmatch(value):
+                return None
+            words = value.lstrip(",").split(",")
+            modifiers = tuple(word for word in words if word in parameter.modifiers)
+            value = ",".join(word for word in words if word not in modifiers) or "auto"
+        if value not in parameter.values:
+            return None
+        alias = self._aliases.get(plain_spelling(token))
+        return Setting(name, value, modifiers, parameter, (alias and alias.architectures) or parameter.architectures)
+
+    def as_kernel_reads(self, token: str) -> Optional[Setting]:
+        """Like setting(), for a token already on a line: there a flag acts whatever value it was given."""
+        return self.setting(token) or self.setting(cmdline.name_of(token))
+
+    def off_switch(self, flaw: str, architecture: Optional[str]) -> Optional[str]:
+        """The token that turns a flaw's mitigation off on this architecture."""
+        for name in self.parameters:
+            spellings = [f"{name}=off", f"{name}=force-off", name]
+            spellings += [alias for alias, meant in self._aliases.items() if meant.token == f"{name}=off"]
+            for token in spellings:
+                setting = self.setting(token)
+                if setting and setting.parameter.vulnerability == flaw and architecture in setting.architectures:
+                    return token
+        return None
+
+    def settings_on(self, line: str) -> Dict[str, Setting]:
+        """The mitigation tokens that a kernel would act on, in order, each with its meaning."""
+        meanings = ((token, self.as_kernel_reads(token)) for token in cmdline.kernel_tokens(line))
+        return {token: setting for token, setting in meanings if setting}
+
+
+def plain_spelling(token: str) -> str:
+    name, value = cmdline.name_of(token), cmdline.value_of(token)
+    return name if value is None else f"{name}={value}"
