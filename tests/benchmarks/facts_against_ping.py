@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 TARGET = 1.2
-PAIRS = 15
+PAIRS = 21
 MODULES = ("ansible.builtin.ping", "specfleet.mitigations.mitigation_facts")
 COLLECTIONS = Path(__file__).resolve().parents[2] / "collections"
 

@@ -6,9 +6,11 @@ from typing import Any, List, Mapping, Optional, Sequence
 from .. import _cmdline as cmdline
 from .._errors import MitigationError, did_you_mean
 from .additions import as_typed
-from .lookup import Lookup, plain_spelling
+from .lookup import Lookup, Setting, plain_spelling
 from .parameters import FATAL_WHEN_BARE, RAW_SCANNED, REPEATABLE
 from .spelling import intended_name, is_short, squeeze
+
+__all__ = ["Catalogue", "Setting"]
 
 # No architecture's command line is longer.
 _LONGEST_LINE = 4096
@@ -155,5 +157,5 @@ class Catalogue(Lookup):
 
 def _spelling_problem(token: str) -> Optional[str]:
     if cmdline.name_of(token) in RAW_SCANNED and token != plain_spelling(token):
-        return f"Many kernels ignore '{token}', because they do not take - for _ in it. Did you mean '{plain_spelling(token)}'?"
+        return f"Many kernels ignore '{token}', which needs _ for -. Did you mean '{plain_spelling(token)}'?"
     return None
