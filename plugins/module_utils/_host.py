@@ -12,6 +12,7 @@ from typing import List, NamedTuple, Optional, Sequence
 from ._errors import MitigationError
 
 READ_LIMIT = 64 * 1024 * 1024
+_PIECE = 64 * 1024
 _MOST_LINKS = 40
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -79,7 +80,14 @@ class Host:
         try:
             # Non-blocking, or a FIFO in somebody's file tree would hang the read.
             with open(self.path(path), "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-                return file.read(limit)
+                # In pieces: /proc/sys allocates as much as is asked for, and refuses megabytes.
+                content = bytearray()
+                while len(content) < limit:
+                    piece = file.read(min(_PIECE, limit - len(content)))
+                    if not piece:
+                        break
+                    content += piece
+                return bytes(content)
         except OSError:
             return None
 
