@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -13,6 +14,8 @@ from . import wording
 from .comparisons import Results, logarithm, significant
 from .model import INDEXES, Cohort, Json, by_hosts, grouped
 from .wording import count, listing, percent
+
+_MOST_CONFOUNDERS_APART = 10
 
 
 def describe_cohort(cohort: Cohort, contrasts: list[Json], results: Results, margin: float) -> Json:
@@ -27,7 +30,7 @@ def describe_cohort(cohort: Cohort, contrasts: list[Json], results: Results, mar
         "reference": cohort.reference,
         "profiles": {name: list(own.get("parameters") or ()) for name, own in cohort.profiles.items()},
         "contrasts": [_answer(contrast, results, size, margin) for contrast in contrasts],
-        "confounders": by_hosts((series.host, found) for series in cohort.members for found in series.confounders),
+        "confounders": _confounders(cohort),
         "outlying_runs": outliers,
         "counters": _counters(cohort),
         "notes": cohort.notes + list(_notes(cohort, contrasts, results, outliers)),
@@ -135,6 +138,15 @@ def _capacity(rows: Sequence[Json], size: int) -> Json | None:
         "interval_hosts": interval,
         "established": all(wording.cost(row) for row in rows),
     }
+
+
+def _confounders(cohort: Cohort) -> list[Json]:
+    """Where there are many, those that differ only in their numbers are one row, in the words of its first host."""
+    found = [(series.host, one) for series in cohort.members for one in series.confounders]
+    if len(found) > _MOST_CONFOUNDERS_APART:
+        alike = grouped(found, lambda entry: re.sub(r"[\d.]+", "", repr(entry[1])))
+        found = [(host, same[0][1]) for same in alike.values() for host, _ in same]
+    return by_hosts(found)
 
 
 def _outlying_runs(cohort: Cohort) -> dict[str, Json]:

@@ -52,7 +52,7 @@ def _steps(cohort: Cohort) -> list[Json]:
             pending.append(profile["ladder"])
             if name in measured:
                 step = contrast(cohort, previous, name)
-                if step["relation"] == "unknown":
+                if not step["opens"] and step["relation"] != "identical":
                     step["opens"] = [describe(cohort, opened) for rung in pending for opened in rung["opens"]]
                 steps.append({**step, "step": " + ".join(rung["step"] for rung in pending)})
                 previous, pending = name, []
@@ -67,7 +67,7 @@ def _waterfall(total: Json, rows: list[Json], titles: dict[str, str]) -> Json:
         {
             "step": titles[row["profile"]],
             "profile": row["profile"],
-            **{key: row[key] for key in (*_STEP_KEYS, "confounded")},
+            **{key: row[key] for key in ("scope", "reference", *_STEP_KEYS, "confounded_hosts")},
             "share_percent": round(100 * logarithm(row["change_percent"]) / whole, 2) if divisible else None,
         }
         for row in rows

@@ -19,8 +19,8 @@ def check_budget(rows: list[Json], budget_percent: float | None) -> Json:
         if row["cost_percent"] <= budget_percent:
             break
         sentence = (
-            f"{row['name']}, {row['workload']}: {row['cost_of']} costs {wording.percent(row['cost_percent'])} of the "
-            f"performance of {wording.other_side(row)}{' (emulated)' if row['emulated'] else ''}, "
+            f"For {row['workload']} on {row['name']}{' (emulated)' if row['emulated'] else ''}, '{row['cost_of']}' "
+            f"costs {wording.percent(row['cost_percent'])} of the performance of '{wording.other_side(row)}', "
             f"over the budget of {budget_percent:g}%"
         )
         if wording.cost(row):

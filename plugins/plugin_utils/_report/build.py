@@ -129,6 +129,7 @@ def _host_entries(hosts: Sequence[Host], cohorts: Sequence[Cohort]) -> dict[str,
             "kernel": fact(host.facts, "kernel.release"),
             "microcode": None if fact(host.facts, "virtual.guest") else fact(host.facts, "microcode.running"),
             "policy": host.policy and host.policy["status"],
+            "confounders": [found["text"] for one in host.series for found in one.confounders],
             "boots": [],
         }
         for host in hosts

@@ -111,9 +111,9 @@ def compare(cohort: Cohort, contrasts: Sequence[Json], margin_percent: float) ->
         alike = list(grouped(measured, lambda finding: finding.metric).values())
         alike += [_index_votes(pairs, category, by_host) for category in INDEXES]
         pooled += [_across_hosts(findings) for findings in alike if len(findings) >= FEWEST_COHORT_HOSTS]
-    rows = _judge(pooled, "cohort", cohort.name, cohort, _confounded(cohort.members), margin_percent)
+    rows = _judge(pooled, "cohort", cohort.name, cohort, cohort.members, margin_percent)
     for series in cohort.members:
-        rows += _judge(by_host[series.host], "host", series.host, cohort, _confounded([series]), margin_percent)
+        rows += _judge(by_host[series.host], "host", series.host, cohort, [series], margin_percent)
     return Results([row for row in rows if "workloads" not in row], [row for row in rows if "workloads" in row])
 
 
@@ -146,23 +146,27 @@ def _across_hosts(findings: list[_Finding]) -> _Finding:
     return _Finding(first.contrast, first.metric, cohort_estimate(differences), details)
 
 
-def _confounded(members: Sequence[Series]) -> set[str | None]:
-    """The workloads that a confounder touches; None stands for all."""
-    return {workload for one in members for found in one.confounders for workload in found["workloads"] or [None]}
+def _confounded(members: Sequence[Series]) -> dict[str | None, set[str]]:
+    """The hosts on which a confounder touches each workload; None stands for all workloads."""
+    hosts: dict[str | None, set[str]] = {}
+    for series in members:
+        for confounder in series.confounders:
+            for workload in confounder["workloads"] or [None]:
+                hosts.setdefault(workload, set()).add(series.host)
+    return hosts
 
 
 def _judge(
-    findings: list[_Finding], scope: str, name: str, cohort: Cohort, confounded: set[str | None], margin: float
+    findings: list[_Finding], scope: str, name: str, cohort: Cohort, members: list[Series], margin: float
 ) -> list[Json]:
+    confounded = _confounded(members)
     rows: list[Json] = [{}] * len(findings)
     families = grouped(enumerate(findings), lambda entry: (entry[1].metric.primary, "workloads" in entry[1].details))
     for family in families.values():
         probabilities = [finding.estimate.probability() for _, finding in family]
         for (place, finding), p, q in zip(family, probabilities, verdicts.adjusted(probabilities), strict=True):
             contrast, metric, estimate, details = finding
-            touched = bool(confounded) and not confounded.isdisjoint(
-                [None, *details.get("workloads", [metric.workload])]
-            )
+            workloads = (None, *details.get("workloads", [metric.workload])) if confounded else ()
             rows[place] = {
                 "scope": scope,
                 "name": name,
@@ -181,7 +185,7 @@ def _judge(
                 "better": metric.better,
                 "aa_check": contrast["relation"] == "identical",
                 "emulated": cohort.members[0].emulated,
-                "confounded": touched,
+                "confounded_hosts": len({host for workload in workloads for host in confounded.get(workload, ())}),
                 **{key: significant(value) if key.endswith("_value") else value for key, value in details.items()},
             }
     return rows

@@ -112,6 +112,7 @@ def _host_data(report: Json, views: Sequence[CohortView]) -> Json:
             "name": wording.printable(name),
             "about": [text(host[key]) for key in ("status", "cohort", "reason", "kernel", "microcode", "policy")],
             "groups": [text(group) for group in host["groups"] if group != "all"],
+            "confounders": [text(one) for one in host["confounders"]],
             "gaps": gaps.get(name),
             "emulated": int(host["emulated"]),
             "boots": [
@@ -122,7 +123,7 @@ def _host_data(report: Json, views: Sequence[CohortView]) -> Json:
                 [
                     text(f"{row['profile']} against {row['reference']}"),
                     text(wording.subject(row)),
-                    text(wording.verdict(row) + ", confounder" * row["confounded"]),
+                    text(", ".join(filter(None, (wording.verdict(row), wording.confounder(row))))),
                     *(round(value, 2) for value in (row["change_percent"], *(row["interval_percent"] or ()))),
                 ]
                 for row in rows.get(name, ())

@@ -92,7 +92,10 @@ def _costs(views: Sequence[CohortView]) -> Iterator[_Case]:
                     f"Performance {wording.signed(row['change_percent'])} against {row['reference']}, "
                     f"95% interval {wording.span(row['interval_percent'])}: {wording.verdict(row)}."
                 )
-                flags = [" A confounder was flagged." * row["confounded"], f" {wording.EMULATED}" * row["emulated"]]
+                flags = [
+                    " A confounder was flagged." if row["confounded_hosts"] else "",
+                    f" {wording.EMULATED}" * row["emulated"],
+                ]
                 yield _Case("costs", name, None, text + "".join(flags))
 
 

@@ -90,7 +90,7 @@ def _budget(report: Json) -> Iterator[Statement]:
     budget = report["budget"]
     if budget["breaches"]:
         more = f" There are {len(budget['breaches']):,} breaches in all." if len(budget["breaches"]) > 1 else ""
-        yield Statement("bad", f"Over budget. {budget['breaches'][0]}{more}")
+        yield Statement("bad", budget["breaches"][0] + more)
     elif budget["unproven"]:
         yield Statement("warn", f"The budget is not shown to be kept. {budget['unproven'][0]}")
     elif budget["percent"] is not None:

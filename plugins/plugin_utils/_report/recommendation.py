@@ -125,12 +125,14 @@ def _proposal(cohort: Cohort, chosen: Json, results: Results) -> Json:
         hosts += [host.name for host in cohort.unmeasured if host.facts.get("vulnerabilities") == alike]
     gains = listing([f"{wording.percent(row['change_percent'])}" for row in chosen["rows"]])
     rule = "that the policy allows" if chosen["opens"] else "that keeps every vulnerability's state"
+    titles = listing([item["title"] for item in chosen["opens"]], 7)
+    price = f", and gives up protection: {titles}" if titles else ""
     proposal = {
         "cohort": cohort.name,
         "profile": name,
         "reason": (
             f"Recommended: '{name}', the fastest measured profile {rule}. It is {gains} faster than "
-            f"'{cohort.reference}' for {wording.index_contents(chosen['rows'][0])}."
+            f"'{cohort.reference}' for {wording.index_contents(chosen['rows'][0])}{price}."
         ),
         "parameters": list(cohort.profiles[name]["parameters"]),
         "hosts": sorted(hosts),
@@ -143,15 +145,13 @@ def _proposal(cohort: Cohort, chosen: Json, results: Results) -> Json:
 
 def _cautions(chosen: Json, results: Results, hosts_left_out: int) -> list[str]:
     cautions = []
-    if chosen["opens"]:
-        cautions.append(f"It gives up protection: {listing([item['title'] for item in chosen['opens']], 20)}.")
-    elif chosen["state_changes"]:
+    if chosen["state_changes"] and not chosen["opens"]:
         cautions.append("Another mechanism can be a weaker guarantee, so this is a security decision: read both lines.")
     own = [row for row in results.comparisons if row["profile"] == chosen["profile"] and row["primary"]]
     slower = sorted({row["workload"] for row in own if row["verdict"] == "slower"})
     if slower:
         cautions.append(f"It is slower for {listing(slower)}.")
-    if any(row["confounded"] for row in chosen["rows"]):
+    if any(row["confounded_hosts"] for row in chosen["rows"]):
         cautions.append("A confounder was flagged on the figures behind this.")
     if hosts_left_out:
         cautions.append(f"The rule leaves out {wording.count(hosts_left_out, 'host')} on which it was not checked.")

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .._confounders import find_confounders
 from .._records import Record
 from .._statistics.estimates import FEWEST_RUNS, boot_score, mean
 from .model import Boot, Json, Metric, Observed, Series, grouped
@@ -26,17 +27,18 @@ def read_boots(
         {**boot, "measurements": {record["workload"]: record for record in by_boot.get(boot["boot_id"], ())}}
         for boot in _accepted(boots, problems)
     ]
+    dropped = _flag_confounders(series, accepted, problems)
+    accepted = [boot for boot in accepted if (boot["boot"], None) not in dropped]
     for profile, own in grouped(accepted, lambda boot: boot["profile"]).items():
         if own[0].get("state"):
             series.observed[profile] = _observed(own, share)
-    dropped = _flag_confounders(series, accepted, problems)
     counters: dict[tuple[str, str, str], list[float]] = {}
     for record in accepted:
         boot = Boot(record["boot"], record["profile"], {})
         for workload, measurement in record["measurements"].items():
             if measurement.get("error"):
                 problems.append(_problem("failed_workload", workload, measurement["error"], measurement.get("output")))
-            elif not dropped & {(boot.number, workload), (boot.number, None)}:
+            elif (boot.number, workload) not in dropped:
                 boot.runs.update(_runs(measurement))
                 if measurement.get("tool_version"):
                     series.tool_versions[workload] = measurement["tool_version"]
@@ -91,16 +93,12 @@ def _flag_confounders(series: Series, boots: list[Record], problems: list[Json])
     """The measurements that must go, as boot number and workload; None stands for every workload."""
     dropped: set[tuple[int, str | None]] = set()
     profiles = {boot["boot"]: boot["profile"] for boot in boots}
-    for confounder in find_confounders(boots) if series.observed else ():
+    for confounder in find_confounders(boots, series.plan["profiles"]) if series.facts else ():
         series.confounders.append({"text": confounder["text"], "workloads": confounder["workloads"]})
         for number in confounder["drop_boots"]:
             dropped.update((number, workload) for workload in confounder["workloads"] or [None])
             problems.append(_problem("rejected_boot", profiles[number], confounder["text"]))
     return dropped
-
-
-def find_confounders(boots: list[Record]) -> list[Json]:
-    return []
 
 
 def _runs(measurement: Record) -> Iterator[tuple[Metric, list[float | None]]]:

@@ -3,15 +3,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from . import overview, wording
-from .model import Json
+from .model import Json, grouped
 from .wording import listing, percent, signed, span, words
 
 MOST_ROWS = 200
-_FIGURES = ("Change", "95% interval", "Share", "Before", "Now")
+_FIGURES = ("Change", "95% interval", "Cost when on", "Share", "Before", "Now")
 
 
 class Table(NamedTuple):
@@ -42,7 +42,7 @@ def hosts(names: Sequence[str]) -> str:
 
 
 def _figures(row: Json) -> list[str]:
-    flag = " [confounder]" if row.get("confounded") else ""
+    flag = f" [{wording.confounder(row)}]" if row.get("confounded_hosts") else ""
     return [signed(row["change_percent"]), span(row["interval_percent"]), wording.verdict(row) + flag]
 
 
@@ -101,10 +101,15 @@ def share(step: Json) -> str:
     return "" if step["share_percent"] is None else f"{round(step['share_percent'])}%"
 
 
+def step_cost(step: Json) -> str:
+    """What having a step on costs, as a share of the performance with it off."""
+    return percent(step["cost_percent"]) if step["verdict"] == "faster" and not step["aa_check"] else ""
+
+
 def waterfall(one: Json) -> Table:
-    rows = [(step["step"], *_figures(step), share(step)) for step in one["steps"]]
-    headers = ("Step turned off", "Change", "95% interval", "Verdict", "Share")
-    return table(headers, [*rows, ("All steps", *_figures(one["total"]), "")])
+    rows = [(step["step"], *_figures(step), step_cost(step), share(step)) for step in one["steps"]]
+    headers = ("Step turned off", "Change", "95% interval", "Verdict", "Cost when on", "Share")
+    return table(headers, [*rows, ("All steps", *_figures(one["total"]), step_cost(one["total"]), "")])
 
 
 def passed_over(recommendation: Json) -> Table:
@@ -157,7 +162,11 @@ def microcode(report: Json) -> Table:
 
 def cve(report: Json) -> Table:
     answers = (("exposed", "exposed"), ("unknown", "unknown"), ("safe", "mitigated or not affected"))
-    rows = ((label, f"{len(names):,}", listing(names, 200)) for key, label in answers if (names := report["cve"][key]))
+    rows = (
+        (label, f"{len(names):,}", listing(names, 4 if key == "safe" else MOST_ROWS))
+        for key, label in answers
+        if (names := report["cve"][key])
+    )
     return table(("State", "Count", "Hosts"), rows, ["Count"])
 
 
@@ -209,26 +218,31 @@ def baseline_changes(report: Json) -> Table:
     return table(("What", "Was", "Is", "Hosts"), rows)
 
 
-def _where(row: Json) -> str:
-    return str(row["name"]) + (" (emulated)" if row["emulated"] else "")
+def _placed(rows: Sequence[Json]) -> Iterator[tuple[str, Json]]:
+    """Each row with its host or cohort, which is named only where it changes."""
+    for same in grouped(rows, lambda row: (row["name"], row["emulated"])).values():
+        yield same[0]["name"] + (" (emulated)" if same[0]["emulated"] else ""), same[0]
+        yield from (("", row) for row in same[1:])
 
 
 def baseline_speed(report: Json) -> Table:
-    rows = ((_where(row), row["profile"], row["workload"], *_figures(row)) for row in report["baseline"]["speed"])
+    rows = (
+        (where, row["profile"], row["workload"], *_figures(row)) for where, row in _placed(report["baseline"]["speed"])
+    )
     return table(("Where", "Profile", "Workload", "Change", "95% interval", "Verdict"), rows)
 
 
 def baseline_cost(report: Json) -> Table:
     rows = (
         (
-            _where(row),
+            where,
             f"{row['cost_of']} against {wording.other_side(row)}",
             row["workload"],
             percent(row["cost_before_percent"]),
             percent(row["cost_percent"]),
             row["verdict"],
         )
-        for row in report["baseline"]["cost"]
+        for where, row in _placed(report["baseline"]["cost"])
     )
     return table(("Where", "Cost of", "Workload", "Before", "Now", "Verdict"), rows)
 

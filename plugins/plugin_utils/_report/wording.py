@@ -93,6 +93,11 @@ def verdict(row: Json) -> str:
     return "costs under the margin" if name == "costs_under_margin" else str(name)
 
 
+def confounder(row: Json) -> str:
+    hosts = row["confounded_hosts"]
+    return "" if not hosts else "confounder" if row["scope"] == "host" else f"confounder on {count(hosts, 'host')}"
+
+
 def cost(row: Json) -> str:
     """The other reading of an established difference: the loss as a share of the faster profile's performance."""
     established = row["verdict"] in ("faster", "slower") and (row["cost_percent"] or 0) > 0

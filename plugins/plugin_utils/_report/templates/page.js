@@ -38,7 +38,8 @@
   function changeCell(host) {
     if (host.change === null) return [];
     const [contrast, subject, verdict] = host.results[0].slice(0, 3).map(text);
-    return [signed(host.change), html("small", { title: contrast }, `${subject}, ${verdict}${host.emulated ? ", emulated" : ""}`)];
+    const about = [contrasts.size > 1 && contrast, subject, verdict, host.emulated && "emulated"].filter(Boolean);
+    return [signed(host.change), html("small", {}, about.join(" · "))];
   }
 
   const contrasts = new Set(hosts.filter((host) => host.results.length).map((host) => text(host.results[0][0])));
@@ -93,6 +94,7 @@
     const charts = [...series].map(([workload, points]) => bootChart(workload, points, resultsOf(workload)));
     return html("tr", { class: "detail" }, html("td", { colspan: columns.length },
       ...(host.reason ? [html("p", {}, host.reason)] : []),
+      ...host.confounders.map((place) => html("p", { class: "statement warn" }, text(place))),
       html("p", { class: "legend" }, ...legend, html("span", {}, host.cohort || "No facts were gathered.")),
       html("div", { class: "charts" }, ...charts)));
   }
