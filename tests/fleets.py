@@ -127,7 +127,7 @@ class Run:
         (folder / "records").mkdir(parents=True, exist_ok=True)
         for host, own in itertools.groupby(self.records, lambda record: record.get("host")):
             with records_file(folder, host).open("a") as file:
-                file.writelines(json.dumps(record) + "\n" for record in own)
+                file.writelines(json.dumps(record, separators=(",", ":")) + "\n" for record in own)
         self.records = []
         return folder
 
@@ -181,3 +181,35 @@ def add_policy(run, host, status, reason="It boots with mitigations=off.", warni
     findings = [{"rule": "everywhere", "subject": "mitigations=off", "status": status, "reason": reason}]
     passes = status in ("compliant", "excepted")
     run.add("policy", host, status=status, passes=passes, rules=["everywhere"], findings=findings, warnings=warnings)
+
+
+def measured_fleet(hosts, run=None, prefix="web", **options):
+    run = run or Run()
+    for number in range(hosts):
+        run.measure(f"{prefix}{number}", **options)
+    return run
+
+
+def only(rows, **fields):
+    (row,) = (row for row in rows if fields.items() <= row.items())
+    return row
+
+
+def run_with_everything(name="web"):
+    """A run that fills every section of a report, with `name` wherever users or tools can put text."""
+    cve = {"id": "CVE-2018-12130", "vulnerabilities": ["mds"]}
+    run = Run(cve=cve, budget_percent=20, study=name)
+    profiles = {**ladder_profiles(), name: {"parameters": ["retbleed=stuff"]}}
+    workloads = {**WORKLOADS, name: ("application", 0.5)}
+    gains = {"no_pti": 0.4, "no_mds": 0.55, "off": 0.8, name: 0.1}
+    options = {"profiles": profiles, "workloads": workloads, "gains": gains, "groups": [name], "rounds": 1}
+    measured_fleet(4, run, name, facts=make_facts(name, virtual="emulated"), **options)
+    run.find("measurement", workload=name)[0].update(error=name, output=name)
+    run.find("measurement", workload="redis")[0].update(counters={"branch_misses_per_second": 5e6}, notes=[name])
+    run.find("boot")[-1]["condition"]["turbo"] = True
+    run.target(f"{name}-exposed", make_facts(name, "0x1", mds="Vulnerable"), ["db"])
+    run.target(f"{name}-current", make_facts(name), ["db"])
+    run.target(f"{name}-lost", status="unreachable", reason=name)
+    add_policy(run, f"{name}-exposed", "fixable", name, [name])
+    run.add("change", f"{name}-exposed", action="enforce", before="a", after="b", result="reverted", reason=name)
+    return run

@@ -61,8 +61,9 @@ def _steps(cohort: Cohort) -> list[Json]:
 
 def _waterfall(total: Json, rows: list[Json], titles: dict[str, str]) -> Json:
     whole = sum(logarithm(row["change_percent"]) for row in rows)
-    # Shares of a total that may be zero would be shares of noise.
-    divisible = total["verdict"] in ESTABLISHED and len(rows) == len(titles) and whole != 0
+    # Shares of a total that may be zero, or that should be, would be shares of noise.
+    is_real = total["verdict"] in ESTABLISHED and total["category"] != "control"
+    divisible = is_real and len(rows) == len(titles) and whole != 0
     steps = [
         {
             "step": titles[row["profile"]],

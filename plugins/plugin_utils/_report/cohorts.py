@@ -66,7 +66,8 @@ def _split(members: list[Series], strict: bool) -> list[tuple[_Traits, list[Seri
     alike = grouped(((_traits(series, strict), series) for series in members), lambda pair: repr(pair[0]))
     for same in sorted(alike.values(), key=lambda same: (-len(same[0][0]), -len(same))):
         traits = same[0][0]
-        home = next((one for one in variants[:_MOST_VARIANTS_TRIED] if not _differences(one[0], traits)), None)
+        fitting = [variant for variant in variants[:_MOST_VARIANTS_TRIED] if not _differences(variant[0], traits)]
+        home = max(fitting, key=lambda variant: len(variant[1]), default=None)
         if home is None:
             variants.append(home := ({}, []))
         home[0].update(traits)

@@ -4,11 +4,12 @@
 from __future__ import annotations
 
 import base64
+import functools
 import hashlib
 import html
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import jinja2
@@ -30,36 +31,36 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|
 def render_page(report: Json, views: Sequence[CohortView]) -> str:
     script = (_TEMPLATES / "page.js").read_text("utf-8")
     data = json.dumps(_host_data(report, views), separators=(",", ":")).replace("<", "\\u003c")
-    environment = _environment(autoescape=True, finalize=_for_html)
-    environment.filters["mark_names"] = _mark_names
-    return environment.get_template("page.html.j2").render(
-        _context(report, views),
-        style=Markup((_TEMPLATES / "page.css").read_text("utf-8")),
-        script=Markup(script),
-        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        host_data=Markup(data),
+    return (
+        _environment(is_html=True)
+        .get_template("page.html.j2")
+        .render(
+            _context(report, views),
+            style=Markup((_TEMPLATES / "page.css").read_text("utf-8")),
+            script=Markup(script),
+            script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            host_data=Markup(data),
+        )
     )
 
 
 def render_markdown(report: Json, views: Sequence[CohortView]) -> str:
-    environment = _environment(autoescape=False, finalize=_for_markdown)
-    environment.filters["preformatted"] = lambda text: Markup(
-        f"<pre>{html.escape(wording.printable(text), False)}</pre>"
-    )
-    environment.filters["code_block"] = lambda text: Markup(re.sub(r"(?m)^", "    ", wording.printable(text).rstrip()))
-    text = environment.get_template("report.md.j2").render(_context(report, views), verbatim=Markup)
+    text = _environment(is_html=False).get_template("report.md.j2").render(_context(report, views), verbatim=Markup)
     return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
 
 
-def _environment(autoescape: bool, finalize: Callable[[object], object]) -> jinja2.Environment:
-    return jinja2.Environment(
+@functools.cache
+def _environment(is_html: bool) -> jinja2.Environment:
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
-        autoescape=autoescape,
-        finalize=finalize,
+        autoescape=is_html,
+        finalize=_for_html if is_html else _for_markdown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters.update(mark_names=_mark_names, preformatted=_preformatted, code_block=_code_block)
+    return environment
 
 
 def _context(report: Json, views: Sequence[CohortView]) -> Json:
@@ -87,6 +88,15 @@ def _for_markdown(value: object) -> object:
     if isinstance(value, Markup):
         return value
     return html.escape(_MARKDOWN_SYNTAX.sub(r"\\\g<0>", wording.one_line(value)), quote=False)
+
+
+def _preformatted(text: str) -> Markup:
+    return Markup(f"<pre>{html.escape(wording.printable(text), quote=False)}</pre>")
+
+
+def _code_block(text: str) -> Markup:
+    """Indented, since the text could close a fence."""
+    return Markup(re.sub(r"(?m)^", "    ", wording.printable(text).rstrip()))
 
 
 def _host_data(report: Json, views: Sequence[CohortView]) -> Json:
