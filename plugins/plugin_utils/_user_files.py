@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,8 @@ def parse_yaml(text: str, where: str) -> Any:
     """YAML or JSON as lists, mappings, None and strings: whoever knows a value's meaning converts it."""
     if len(text) > YAML_LIMIT:
         raise MitigationError(f"{where} is larger than the limit of {YAML_LIMIT >> 20} MiB.")
+    # Text copied from a web page has no-break spaces where YAML needs plain ones.
+    text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda spaces: " " * len(spaces.group()), text)
     if text.lstrip().startswith(("{", "[")):
         # Tabs are white space in JSON, but not in YAML.
         text = text.replace("\t", " ")

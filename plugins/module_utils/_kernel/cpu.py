@@ -6,6 +6,8 @@ from typing import Any, Dict, List, Optional
 
 Cpuinfo = Dict[str, List[str]]
 
+CPUS = "/sys/devices/system/cpu"
+
 _FIELD = re.compile(r"^(\w[^:\n]*):(.*)$", re.M)
 _ARM_IMPLEMENTERS = {
     0x41: "ARM",

@@ -7,7 +7,7 @@ from typing import Any, Dict, List, Optional, Tuple
 
 from .._host import Host
 from .boot import Boot, release_version
-from .cpu import architecture, describe_cpu, parse_cpuinfo
+from .cpu import CPUS, architecture, describe_cpu, parse_cpuinfo
 from .log import read_log
 from .lookup import Lookup
 from .microcode import describe_microcode
@@ -17,8 +17,7 @@ from .virtual import describe_virtual
 
 Facts = Dict[str, Any]
 
-_CPUS = "/sys/devices/system/cpu"
-_STATUS_FOLDER = f"{_CPUS}/vulnerabilities"
+_STATUS_FOLDER = f"{CPUS}/vulnerabilities"
 _FIRST_KERNEL_WITH_STATUS = (4, 15)
 _PAGE = 4096
 _ZEN_5 = 0x1A
@@ -91,14 +90,14 @@ def _cmdline(host: Host, warnings: List[str]) -> Optional[str]:
 
 
 def _count_cores(host: Host) -> Optional[int]:
-    lists = (_line(host, f"{_CPUS}/{cpu}/topology/thread_siblings_list") for cpu in host.list_dir(_CPUS, "cpu[0-9]*"))
+    lists = (_line(host, f"{CPUS}/{cpu}/topology/thread_siblings_list") for cpu in host.list_dir(CPUS, "cpu[0-9]*"))
     return len(set(filter(None, lists))) or None
 
 
 def _smt(host: Host) -> Dict[str, Any]:
-    control = _line(host, f"{_CPUS}/smt/control") or ""
+    control = _line(host, f"{CPUS}/smt/control") or ""
     known = re.fullmatch(r"on|off|forceoff|notsupported|notimplemented|\d+", control)
-    active = {"0": False, "1": True}.get(_line(host, f"{_CPUS}/smt/active") or "")
+    active = {"0": False, "1": True}.get(_line(host, f"{CPUS}/smt/active") or "")
     return {"control": control if known else "unknown", "active": active}
 
 

@@ -5,8 +5,8 @@ import re
 from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Tuple
 
 from .. import _cmdline as cmdline
-from .additions import extended_tables
-from .parameters import FLAG, Parameter
+from .parameters import ALIASES, FLAG, PARAMETERS, Parameter
+from .vulnerabilities import VULNERABILITIES
 
 _MITIGATIONS_VALUE = re.compile(r"off|(auto|auto,nosmt|(?=,))(,no_\w+)*")
 
@@ -25,7 +25,12 @@ class Lookup:
     """The built-in tables plus the user's additions."""
 
     def __init__(self, extra: Optional[Mapping[str, Any]] = None) -> None:
-        self.vulnerabilities, self.parameters, self._aliases = extended_tables(extra)
+        self.vulnerabilities, self.parameters, self._aliases = VULNERABILITIES, PARAMETERS, ALIASES
+        if extra:
+            # A module is compiled anew for every call, and most calls have no additions.
+            from .additions import extended_tables
+
+            self.vulnerabilities, self.parameters, self._aliases = extended_tables(extra)
         self._names = set(self.parameters) | {cmdline.name_of(alias) for alias in self._aliases}
 
     def cves(self, name: str) -> List[str]:

@@ -2,20 +2,11 @@
 """The microcode that runs, against what the firmware loaded and what lies on disk."""
 
 import re
-import subprocess
-from typing import Any, Callable, Dict, List, Optional, Tuple, TypeVar
+from typing import Any, Dict, List, Optional, Tuple
 
-from .._host import READ_LIMIT, Host
-from .cpu import Cpuinfo, number
-from .microcode_files import amd_revisions, intel_updates, signature
-from .vulnerabilities import AMD, INTEL
+from .._host import Host
+from .cpu import CPUS, Cpuinfo, number
 
-Found = TypeVar("Found")
-
-_CPUS = "/sys/devices/system/cpu"
-_FIRMWARE_FOLDERS = ("/lib/firmware/updates", "/lib/firmware", "/usr/lib/firmware/updates", "/usr/lib/firmware")
-_RHEL_FOLDER = "/usr/share/microcode_ctl/ucode_with_caveats/intel"
-_SUFFIXES = r"(\.initramfs)?(\.xz|\.zst)?"
 _FIRMWARE_REVISION = re.compile(r"(?:Updated early from: |updated early: )(0x[0-9a-f]+)")
 _LOADED_EARLY = re.compile(r"microcode.* [Uu]pdated early")
 
@@ -32,7 +23,10 @@ def describe_microcode(
     elif not revisions:
         status, reason = "unknown", "The kernel reports no microcode revision."
     else:
-        on_disk, reason = _newest_on_disk(host, cpu, min(revisions), lines, warnings)
+        # A module is compiled anew for every call, so guests are spared this part.
+        from .microcode_disk import newest_on_disk
+
+        on_disk, reason = newest_on_disk(host, cpu, min(revisions), lines, warnings)
         status, reason = _judge(revisions, on_disk, reason)
     return {
         "running": _hex(min(revisions, default=None)),
@@ -51,7 +45,7 @@ def _hex(revision: Optional[int]) -> Optional[str]:
 
 def _running_revisions(host: Host, cpuinfo: Cpuinfo) -> List[int]:
     texts = cpuinfo.get("microcode") or [
-        host.read(f"{_CPUS}/{name}/microcode/version", 64) or "" for name in host.list_dir(_CPUS, "cpu[0-9]*")
+        host.read(f"{CPUS}/{name}/microcode/version", 64) or "" for name in host.list_dir(CPUS, "cpu[0-9]*")
     ]
     return [revision for revision in map(number, texts) if revision]
 
@@ -67,94 +61,3 @@ def _judge(revisions: List[int], on_disk: Optional[int], why_not_on_disk: str) -
             "if the kernel still does not load it, update the firmware."
         )
     return "current", "Nothing newer is on disk. The vendor may have published more since the package was installed."
-
-
-def _newest_on_disk(
-    host: Host, cpu: Dict[str, Any], running: int, log: str, warnings: List[str]
-) -> Tuple[Optional[int], str]:
-    """The revision, or why there is none."""
-    identity = (cpu["family"], cpu["model"], cpu["stepping"])
-    if cpu["vendor"] not in (INTEL, AMD) or None in identity:
-        return None, "Only the files of an identified Intel or AMD processor can be compared."
-    wanted = signature(*identity)
-    known_warnings = len(warnings)
-    if cpu["vendor"] == AMD:
-        name = f"microcode_amd_fam{cpu['family']:x}h" if cpu["family"] >= 0x15 else "microcode_amd"
-        paths = _files(host, "amd-ucode", rf"{name}\.bin{_SUFFIXES}")
-        revisions = _parse(host, paths, lambda content: amd_revisions(content, wanted), warnings)
-    else:
-        paths = _files(host, "intel-ucode", "{:02x}-{:02x}-{:02x}".format(*identity) + _SUFFIXES)
-        # An update may serve this CPU from another's file, through its extended signatures.
-        paths = paths or _files(host, "intel-ucode", rf"{cpu['family']:02x}-\w\w-\w\w{_SUFFIXES}")
-        updates = _parse(host, paths, lambda content: intel_updates(content, wanted), warnings)
-        platform = _intel_platform(host, log)
-        if platform is None and len({update.platforms for update in updates}) > 1:
-            return None, "The revision depends on the CPU's platform flags, which cannot be read. Try as root."
-        revisions = [
-            revision for revision, mask in updates if platform is None or mask & platform or mask == platform == 0
-        ]
-    newest = max(revisions, default=None)
-    if len(warnings) > known_warnings and (newest is None or newest <= running):
-        return None, "A microcode file cannot be read, and may hold a newer revision."
-    return newest, "No microcode for this CPU is on disk. Install the vendor's microcode package, if it has any for it."
-
-
-def _intel_platform(host: Host, log: str) -> Optional[int]:
-    logged = re.search(r"\bpf=(0x[0-9a-f]+)", log)
-    in_sysfs = number(host.read(f"{_CPUS}/cpu0/microcode/processor_flags", 64))
-    return number(logged.group(1)) if in_sysfs is None and logged else in_sysfs
-
-
-def _files(host: Host, subfolder: str, pattern: str) -> List[str]:
-    folders = [f"{folder}/{subfolder}" for folder in (*_FIRMWARE_FOLDERS, _RHEL_FOLDER)]
-    distinct = sorted({host.resolve(folder) for folder in folders if host.exists(folder)})
-    return [f"{folder}/{name}" for folder in distinct for name in host.list_dir(folder) if re.fullmatch(pattern, name)]
-
-
-def _parse(host: Host, paths: List[str], parse: Callable[[bytes], List[Found]], warnings: List[str]) -> List[Found]:
-    found: List[Found] = []
-    for path in paths:
-        try:
-            found += parse(_content(host, path))
-        except ValueError as error:
-            warnings.append(f"The microcode file {path} was left out: {error}.")
-    return found
-
-
-def _content(host: Host, path: str) -> bytes:
-    content = host.read_bytes(path)
-    if content is None:
-        raise ValueError("it cannot be read")
-    if path.endswith(".xz"):
-        return _unxz(content)
-    return _unzstd(content) if path.endswith(".zst") else content
-
-
-def _unxz(content: bytes) -> bytes:
-    try:
-        import lzma
-    except ImportError as error:
-        raise ValueError("this Python was built without lzma") from error
-    decompressor = lzma.LZMADecompressor()
-    try:
-        plain = decompressor.decompress(content, READ_LIMIT)
-    except lzma.LZMAError as error:
-        raise ValueError("it does not decompress") from error
-    if not decompressor.eof:
-        raise ValueError("it does not decompress")
-    return plain
-
-
-def _unzstd(content: bytes) -> bytes:
-    # The running system's program, also for a file tree, whose own programs are never run.
-    program = Host().which("zstd")
-    if program is None:
-        raise ValueError("reading it needs the zstd program")
-    # head bounds what a damaged file can expand to.
-    script = f'"$0" -dcq | head -c {READ_LIMIT}'
-    done = subprocess.run(
-        ["/bin/sh", "-c", script, program], input=content, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    )
-    if done.stderr or len(done.stdout) >= READ_LIMIT:
-        raise ValueError("it does not decompress")
-    return done.stdout

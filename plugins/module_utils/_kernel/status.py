@@ -18,7 +18,7 @@ _HOLES = (
     (("tsa",), r": VM$", "the boundary between user space and the kernel is open"),
 )
 # A line that lost its newline is believed only if it ends the way a kernel ends one.
-_KNOWN_ENDING = re.compile(
+_KNOWN_ENDING = (
     r"(\b(affected|[Vv]ulnerable|[Dd]isabled|enabled|unknown|unsupported|[Mm]icrocode|sanitization|fences|thunks|pages"
     r"|PTI|IBRS|IBRS_FW|IBPB|STIBP|LFENCE|RET|RSB|BHB|BHI_DIS_S|CSV2|VM|VMEXIT|Stuffing|Inversion|Speculation|File"
     r"|[Rr]etpolines?|[Ff]lush|thread|protection|only|prctl|seccomp|filling|sequence|loop|loaded|buffers|boundary"
@@ -52,7 +52,7 @@ def damage(name: str, content: str) -> Optional[str]:
         return "is cut short"
     if not content.endswith("\n") and classify(name, text)[0] == "mitigated":
         owes_more = name in _OWES_MORE and re.search(_OWES_MORE[name], text)
-        if owes_more or not _KNOWN_ENDING.search(content):
+        if owes_more or not re.search(_KNOWN_ENDING, content):
             return "is cut short"
     return None
 

@@ -33,7 +33,8 @@ def check_conditions(conditions: Any, where: str) -> list[dict[str, str]]:
             raise MitigationError(
                 f"{where}: each entry needs 'fact', 'otherwise' and one of {', '.join(_TESTS)}, as text."
             )
-        if condition["fact"].partition(".")[0] not in _FACTS:
+        path = condition["fact"].split(".")
+        if path[0] not in _FACTS or not all(map(str.isidentifier, path)):
             raise MitigationError(f"{where}: there is no fact '{condition['fact']}'. Start with {', '.join(_FACTS)}.")
     return listed
 

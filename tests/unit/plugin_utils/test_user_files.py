@@ -28,6 +28,10 @@ def test_scalars_stay_as_typed():
     assert parse_yaml('{\n\t"a": 1\n}', "It") == {"a": "1"}
 
 
+def test_no_break_spaces_from_a_web_page_are_spaces():
+    assert parse_yaml("a:\n\xa0\xa0-\xa0b:\xa0c", "It") == {"a": [{"b": "c"}]}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
