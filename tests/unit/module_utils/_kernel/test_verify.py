@@ -4,7 +4,7 @@ from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.cata
 from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.predict import predict
 from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.verify import failures, verify
 
-from tests.kernel_trees import EIBRS, RECORDED, STATUS, facts_of, gather, host_files
+from tests.kernel_trees import COMPOSED, EIBRS, RECORDED, STATUS, facts_of, gather, host_files
 
 CATALOGUE = Catalogue()
 BOOTS = [(machine, line) for machine, boots in RECORDED.items() for line in boots["changes"]]
@@ -176,3 +176,14 @@ def test_a_parameter_must_be_on_the_line_in_some_spelling():
 def test_a_damaged_file_proves_nothing(path):
     facts, _ = gather({**host_files("7.3 Skylake-Server", "pti=off"), path: b"\0\xff"})
     assert results(verify(["pti=off"], facts, CATALOGUE)) == "unverifiable"
+
+
+@pytest.mark.parametrize("machine", ["6.1 EPYC-Rome", "7.3 Skylake-Server", *COMPOSED])
+def test_a_prediction_never_contradicts_a_boot_that_changed_nothing(machine):
+    facts = facts_of(machine)
+    tokens = [f"{name}={value}".rstrip("=") for name, row in CATALOGUE.parameters.items() for value in row.values]
+    for token in tokens:
+        booted = dict(facts, kernel=dict(facts["kernel"], cmdline=token))
+        predicted, found = results(predict([token], facts, CATALOGUE)), results(verify([token], booted, CATALOGUE))
+        assert found not in ("invalid", "missing"), token
+        assert predicted in ("unverifiable", found), token
