@@ -5,7 +5,7 @@ import json
 
 from ansible_collections.specfleet.mitigations.plugins.module_utils._boot.detect import detect
 from ansible_collections.specfleet.mitigations.plugins.module_utils._boot.facts import describe_boot
-from ansible_collections.specfleet.mitigations.plugins.module_utils._boot.persist import change_parameters
+from ansible_collections.specfleet.mitigations.plugins.module_utils._boot.persist import change_parameters, set_line
 from ansible_collections.specfleet.mitigations.plugins.module_utils._host import Host
 from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.catalogue import Catalogue
 
@@ -57,3 +57,13 @@ def encrypt(root, *tokens, key="none"):
     trees.write(root, "sys/block/dm-0/dm/uuid", "CRYPT-LUKS2-1234-vault\n")
     trees.write(root, "sys/block/dm-0/dm/name", "vault\n")
     trees.write(root, "sys/block/dm-0/slaves/sda3", "")
+
+
+def to_line(root, line, **options):
+    stack = stack_of(root)
+    return set_line(stack.host, stack, line, **options)
+
+
+def lasting(root):
+    trees.regenerate(root)
+    return booted(root)

@@ -9,6 +9,7 @@ from typing import List, NamedTuple, Optional, Sequence
 from .. import _cmdline as cmdline
 from .._errors import Refusal
 from .._host import Host
+from .._kernel.parameters import REPEATABLE
 from .files import Edits, read_existing
 from .grub import DEFAULTS
 from .grub_defaults import VARIABLES, evaluate_defaults, values_of
@@ -42,14 +43,15 @@ specfleet_edit() (
 
 
 class DropIn(NamedTuple):
-    """Removes tokens from the first `variables` of the two, and adds some to the last of those."""
+    """Removes tokens, and every value of some names, from the first `variables` of the two; adds to the last."""
 
     remove: List[str]
+    names: List[str]
     add: List[str]
     variables: int
 
     def script(self) -> str:
-        removed = " | ".join(["''", *map(shlex.quote, self.remove)])
+        removed = " | ".join(["''", *map(shlex.quote, self.remove), *(f"{name}=*" for name in self.names)])
         calls = [
             f'{name}=$(specfleet_edit "${{{name}-}}" {shlex.quote(" ".join(added))})\n'
             for name, added in zip(VARIABLES, self._additions())
@@ -60,8 +62,11 @@ class DropIn(NamedTuple):
         edited = []
         for value, added in zip(values, self._additions()):
             kernel, init = cmdline.partition(_squeezed(value))
-            edited.append(" ".join([token for token in kernel if token not in self.remove] + added + init))
+            edited.append(" ".join([token for token in kernel if not self._removes(token)] + added + init))
         return edited + list(values[self.variables :])
+
+    def _removes(self, token: str) -> bool:
+        return token in self.remove or token.startswith(tuple(f"{name}=" for name in self.names))
 
     def _additions(self) -> List[List[str]]:
         return [[], self.add][-self.variables :]
@@ -107,7 +112,12 @@ def _between(inherited: Sequence[str], wanted: List[str]) -> Optional[DropIn]:
     add = wanted[len(kept) :]
     # What we add is removed first, so that it is not doubled if another file gains it.
     remove = [token for token in dict.fromkeys(present + add) if token not in kept]
-    return DropIn(remove, add, 1 if "--" in cmdline.split(inherited[0]) else 2)
+    # Nor may another file bring in a rival value.
+    taken = {*REPEATABLE, *map(cmdline.name_of, kept)}
+    names = [
+        token.partition("=")[0] for token in add if re.match(r"[\w.-]+=", token) and cmdline.name_of(token) not in taken
+    ]
+    return DropIn(remove, names, add, 1 if "--" in cmdline.split(inherited[0]) else 2)
 
 
 def _last_name(others: Sequence[str]) -> str:

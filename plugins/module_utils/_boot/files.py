@@ -35,6 +35,12 @@ def put(host: Host, path: str, text: Optional[str]) -> None:
         raise MitigationError(f"{path} does not hold what was just written to it. Check its file system.")
 
 
+def remove_drafts(host: Host, folder: str) -> None:
+    """What a power cut in the middle of a write leaves."""
+    for name in host.list_dir(folder, ".*.specfleet*~*"):
+        host.remove(f"{folder}/{name}")
+
+
 def remove_if_empty(host: Host, folder: str) -> None:
     with contextlib.suppress(OSError):
         os.rmdir(host.path(folder))

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The syntax of GRUB's script language."""
 
+import functools
 import re
 from typing import Iterator, List, Mapping, NamedTuple, Sequence, Tuple
 
@@ -29,6 +30,7 @@ class Command(NamedTuple):
     end: int
 
 
+@functools.lru_cache(maxsize=16)
 def parse(text: str, path: str) -> List[Command]:
     return _Parser(text, path).block(("",))[0]
 

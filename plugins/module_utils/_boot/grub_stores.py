@@ -3,7 +3,7 @@
 
 import os
 import re
-from typing import List, Optional, Sequence
+from typing import Dict, List, Optional, Sequence
 
 from .. import _cmdline as cmdline
 from .._errors import MitigationError, Refusal
@@ -110,8 +110,8 @@ def edit_bls_stores(grub: Grub, change: Change) -> Edits:
         if variables.get(name):
             variables[name] = " ".join(change.apply_to_default(variables[name], tuned))
     # The default entry goes last, so that a change which is cut short is seen to be incomplete.
-    for file in sorted(_own_files(grub), key=lambda file: _line_of(grub, file) == default):
-        apply = change.for_entry(_line_of(grub, file), default or "")
+    for file in sorted(_own_files(grub), key=lambda file: _line_of(file, menu.variables) == default):
+        apply = change.for_entry(_line_of(file, menu.variables), default or "")
         supplied = grub_script.evaluate(" ".join(filter(is_variable, cmdline.split(_options(file)))), variables)
         edits[file.path] = edit_options(file, apply(_options(file), supplied, spell), first_only=True)
     stored = grub.environment().get("kernelopts")
@@ -137,14 +137,14 @@ def _options(file: bls.EntryFile) -> str:
     return next((options for _, options in bls.OPTIONS.findall(file.text)), "")
 
 
-def _line_of(grub: Grub, file: bls.EntryFile) -> str:
-    return grub_script.evaluate(_options(file), grub.menu().variables)
+def _line_of(file: bls.EntryFile, variables: Dict[str, str]) -> str:
+    return grub_script.evaluate(_options(file), variables)
 
 
 def _own_files(grub: Grub) -> List[bls.EntryFile]:
-    root = bls.root_of(grub.known_default_line() or "")
+    root, variables = bls.root_of(grub.known_default_line() or ""), grub.menu().variables
     files = [file for file in bls.entry_files(grub.host, "/boot") if file.get("linux") and not file.is_trial]
-    return [file for file in files if bls.root_of(_line_of(grub, file)) == root]
+    return [file for file in files if bls.root_of(_line_of(file, variables)) == root]
 
 
 def _uses_kernelopts(grub: Grub) -> bool:

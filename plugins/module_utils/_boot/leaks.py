@@ -69,7 +69,8 @@ def remove_guard(host: Host, running: str) -> List[str]:
 
 def mend(host: Host, more_paths: Sequence[str], clean_lines: Callable[[], List[str]]) -> List[str]:
     """Take trials' parameters out of every permanent file. `clean_lines` stand in if our state is lost."""
-    paths = [file.path for partition in bls.PARTITIONS for file in bls.entry_files(host, partition)]
+    files = [file for partition in bls.PARTITIONS for file in bls.entry_files(host, partition)]
+    paths = [file.path for file in files if not file.is_trial]
     done = []
     for path in [*paths, *more_paths, TEMPLATE]:
         text = host.read(path) or ""

@@ -45,7 +45,8 @@ def change_parameters(
         return token not in wanted and (is_unwanted(token) or any(catalogue.displaces(new, token) for new in wanted))
 
     before = _checked_line(stack, waivers)
-    old = cmdline.kernel_tokens(before)
+    stored = [before, stack.template_line() or ""]
+    old = [token for line in stored for token in cmdline.kernel_tokens(line)]
     memory = {token: past for token, past in load_state(host, _DISPLACED).items() if token in old}
     leaving = [memory[token] for token in memory if is_unwanted(token)]
     returning = [token for past in leaving for token in past["displaced"] if not drops(token)]
@@ -54,7 +55,7 @@ def change_parameters(
     change = Change(drops, returning + wanted, model)
     for new in wanted:
         if new not in old:
-            memory[new] = _past_of(new, [token for token in old if catalogue.displaces(new, token)], memory, before)
+            memory[new] = _past_of(catalogue, new, stored, memory)
     memory = {token: past for token, past in memory.items() if past and not drops(token)}
     result = _carry_out(stack, change, before, memory, check_mode)
     if returning:
@@ -86,9 +87,11 @@ def _is_meant(catalogue: Catalogue, request: str, token: str) -> bool:
     return cmdline.same(catalogue.canonical(request), spellings[1])
 
 
-def _past_of(new: str, displaced: List[str], memory: Dict[str, Any], line: str) -> Optional[Dict[str, Any]]:
-    """When one of our values replaces another, it is still the host's own that is remembered."""
-    past = next((memory[token] for token in displaced if token in memory), {"displaced": displaced, "line": line})
+def _past_of(catalogue: Catalogue, new: str, stored: List[str], memory: Dict[str, Any]) -> Optional[Dict[str, Any]]:
+    """What `new` displaces. When one of our values replaces another, it is still the host's own that is remembered."""
+    displaced = {line: [old for old in cmdline.kernel_tokens(line) if catalogue.displaces(new, old)] for line in stored}
+    line = next(filter(displaced.get, stored), stored[0])
+    past = next((memory[old] for old in displaced[line] if old in memory), {"displaced": displaced[line], "line": line})
     return None if past["displaced"] == [new] else past
 
 

@@ -12,7 +12,7 @@ from .._errors import Refusal
 from .._host import Host
 from .files import Edits, read_existing
 
-_LARGEST = 256 * 1024
+_LARGEST = 64 * 1024
 _DEEPEST = 16
 _SKIPPED = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _OPERATOR = re.compile(r"&&|\|\||<<|\d*[<>]+&?|[\n;&|()]")

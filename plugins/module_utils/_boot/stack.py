@@ -10,8 +10,8 @@ from .. import _cmdline as cmdline
 from .._errors import MitigationError, Refusal, did_you_mean
 from .._host import Host
 from . import encryption, leaks, storage
-from .bls import root_of
-from .files import Edits, written
+from .bls import PARTITIONS, root_of
+from .files import STATE_FOLDER, Edits, remove_drafts, written
 from .refusals import PASSPHRASE, SEALED, loader_bypasses
 
 if TYPE_CHECKING:
@@ -127,7 +127,12 @@ class BootStack(abc.ABC):
 
     def known_default_line(self) -> Optional[str]:
         """None for a file tree that has templates but no entries."""
-        return self.default_line() if self.host.is_live or self.entries() else None
+        try:
+            return self.default_line()
+        except Refusal:
+            if self.host.is_live or self.entries():
+                raise
+            return None
 
     def default_kernel(self) -> Optional[str]:
         return self.default_entry().release
@@ -196,6 +201,9 @@ class BootStack(abc.ABC):
     def clean_up(self) -> List[str]:
         """Remove every trace of trials. The leak guard stays for as long as a trial is the running boot."""
         done = ["Removed the trial entry."] if self.disarm() else []
+        folders = ["/boot/grub", "/boot/grub2", "/etc/kernel", STATE_FOLDER]
+        for folder in folders + [f"{partition}/loader/entries" for partition in PARTITIONS]:
+            remove_drafts(self.host, folder)
         return done + self.mend_leaks() + leaks.remove_guard(self.host, running_line(self.host) or "")
 
     def mend_leaks(self) -> List[str]:

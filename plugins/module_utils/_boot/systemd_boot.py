@@ -43,6 +43,13 @@ class SystemdBoot(BootStack):
     loader = name = "systemd-boot"
     booted_in_lab = True
 
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._info = efi.variable(host, "LoaderInfo")
+        # The loader's own, which can be older than bootctl's. A tree that does not say is taken to be recent.
+        found = re.match(r"systemd-boot v?(\d+)", self._info)
+        self._version = int(found.group(1)) if found else 257
+
     def entries(self) -> List[Entry]:
         return [self._entry(file) for file in self._ranked() if file.get("linux") and not file.is_trial]
 
@@ -91,11 +98,6 @@ class SystemdBoot(BootStack):
         roots = [bls.root_of(self._entry(one).line) for one in (file, default)]
         return roots[0] == roots[1] if all(roots) else file.get("machine-id") == default.get("machine-id")
 
-    def _version(self) -> int:
-        """The loader's own, which can be older than bootctl's. A tree that does not say is taken to be recent."""
-        found = re.match(r"systemd-boot v?(\d+)", efi.variable(self.host, "LoaderInfo"))
-        return int(found.group(1)) if found else 257
-
     def _entry(self, file: EntryFile) -> Entry:
         initrds = file.fields.get("initrd", [])
         release = release_of(file.get("linux")) or file.get("version") or None
@@ -121,7 +123,7 @@ class SystemdBoot(BootStack):
         ]
         # A tree may have been copied without its kernels.
         files = bootable if bootable or self.host.is_live else files
-        version = self._version()
+        version = self._version
         newness = systemd_key if version >= 248 else old_systemd_key
         files.sort(key=lambda file: newness(_id_of(file.name)), reverse=True)
         if version >= 251:
@@ -143,7 +145,7 @@ class SystemdBoot(BootStack):
         return list(filter(None, (saved if pattern == "@saved" else pattern for pattern in patterns)))
 
     def _matches(self, name: str, pattern: str) -> bool:
-        version = self._version()
+        version = self._version
         entry_id = _id_of(name) if version >= 257 else name.lower()
         if version < 245:
             entry_id = entry_id.rpartition(".")[0]
@@ -196,10 +198,10 @@ class SystemdBoot(BootStack):
 
     def _set_one_shot(self, trial: Optional[Edits]) -> None:
         name = next(iter(trial)).rpartition("/")[2] if trial else None
-        efi.set_one_shot(self.host, name[: -len(".conf")] if name and self._version() < 245 else name)
+        efi.set_one_shot(self.host, name[: -len(".conf")] if name and self._version < 245 else name)
 
     def _one_shot_refusals(self) -> List[str]:
-        if not efi.variable(self.host, "LoaderInfo").startswith("systemd-boot"):
+        if not self._info.startswith("systemd-boot"):
             return [
                 "The EFI variables are unavailable or do not name systemd-boot, so no one-shot can be set. "
                 "Boot through systemd-boot with efivarfs mounted (real-time kernels also need efi=runtime)."
@@ -211,7 +213,7 @@ class SystemdBoot(BootStack):
                 "The EFI variables are read-only, so no one-shot can be set. "
                 f"If the firmware can store them, mount {efi.FOLDER} read-write."
             )
-        if self._version() < 240:
+        if self._version < 240:
             refusals.append("systemd-boot is older than version 240 and has no one-shot. Run 'bootctl update'.")
         if self.host.is_live and not self.host.which("bootctl"):
             refusals.append("bootctl is needed to set a one-shot. Install the package that has it.")

@@ -1,58 +1,14 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-import tempfile
 
 import pytest
-from ansible_collections.specfleet.mitigations.plugins.module_utils._boot.persist import refuse_during_trial, set_line
+from ansible_collections.specfleet.mitigations.plugins.module_utils._boot.persist import refuse_during_trial
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError, Refusal
 from ansible_collections.specfleet.mitigations.plugins.module_utils._host import Host
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests import boot_trees as trees
-from tests.boot_actions import CATALOGUE, arm, booted, change, replace, stack_of
+from tests.boot_actions import arm, booted, change, lasting, replace, to_line
 
 LINUX, DEFAULT = "GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT"
-OWN = ["quiet", "console=tty0", "console=ttyS0", "mds=off", "mds=full", "mitigations=auto", "nopti", "x.y=1", "--"]
-NEW = ["nosmt", "mitigations=off", "pti=on", "mds=full,nosmt", "console=ttyS1", "x.y=2"]
-
-
-def to_line(root, line, **options):
-    stack = stack_of(root)
-    return set_line(stack.host, stack, line, **options)
-
-
-def lasting(root):
-    trees.regenerate(root)
-    return booted(root)
-
-
-@pytest.mark.parametrize("build", trees.BUILDERS.values())
-@settings(max_examples=8)
-@given(own=st.lists(st.sampled_from(OWN), max_size=7), new=st.lists(st.sampled_from(NEW), min_size=1, unique=True))
-def test_setting_twice_changes_nothing_and_removing_restores_the_line(build, own, new):
-    line = " ".join(own)
-    with tempfile.TemporaryDirectory() as root:
-        build(root, line)
-        assert change(root, new)["changed"]
-        once = trees.snapshot(root)
-        assert not change(root, new)["changed"]
-        assert trees.snapshot(root) == once
-        assert lasting(root) == CATALOGUE.apply(line, new)
-        change(root, absent=new)
-        assert booted(root) == lasting(root) == line
-
-
-@pytest.mark.parametrize("build", trees.BUILDERS.values())
-@settings(max_examples=5)
-@given(own=st.lists(st.sampled_from(OWN[:-1]), max_size=6), other=st.lists(st.sampled_from(OWN[:-1] + NEW), max_size=6))
-def test_any_stored_line_can_be_set_and_taken_back_without_a_trace(build, own, other):
-    with tempfile.TemporaryDirectory() as root:
-        files = set(trees.snapshot(build(root, " ".join(own))))
-        original = to_line(root, " ".join([trees.ROOT, *other]))["before"]
-        assert booted(root) == lasting(root) == " ".join(other)
-        to_line(root, original)
-        assert booted(root) == lasting(root) == " ".join(own)
-        assert set(trees.snapshot(root)) == files
 
 
 def test_check_mode_writes_nothing_and_predicts_the_change(any_tree):
@@ -157,6 +113,19 @@ def test_the_drop_in_follows_later_edits_of_the_hosts_own_file(tmp_path):
     change(trees.debian_grub(tmp_path, "quiet"), ["nosmt"])
     replace(tmp_path, "etc/default/grub", '"quiet"', '"debug nosmt *"')
     assert trees.shell_variables(tmp_path, DEFAULT) == ["debug * nosmt"]
+
+
+def test_the_drop_in_keeps_out_a_rival_value_that_arrives_later(tmp_path):
+    change(trees.debian_grub(tmp_path, "quiet"), ["mitigations=auto", "console=ttyS1"])
+    replace(tmp_path, "etc/default/grub", '"quiet"', '"mitigations=off console=tty0"')
+    assert lasting(tmp_path) == "console=tty0 mitigations=auto console=ttyS1"
+
+
+def test_what_was_displaced_from_the_template_alone_returns_too(tmp_path):
+    replace(trees.debian_grub(tmp_path, "quiet"), "etc/default/grub", '"quiet"', '"mds=off quiet"')
+    change(tmp_path, ["mds=full"])
+    change(tmp_path, absent=["mds=full"])
+    assert lasting(tmp_path) == "mds=off quiet"
 
 
 def test_a_drop_in_edited_by_hand_is_not_overwritten(tmp_path):

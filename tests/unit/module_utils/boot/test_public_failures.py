@@ -9,7 +9,7 @@ from ansible_collections.specfleet.mitigations.plugins.module_utils import _cmdl
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import Refusal
 
 from tests import boot_trees as trees
-from tests.boot_actions import arm, booted, change, encrypt, facts_of, replace, stack_of
+from tests.boot_actions import arm, booted, change, encrypt, facts_of, lasting, replace, stack_of
 
 LINUX, DEFAULT = "GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT"
 SHELL_STACKS = [trees.debian_grub, trees.suse_grub, trees.amazon_linux_2]
@@ -20,11 +20,6 @@ def with_defaults(build, root, text):
     trees.write(root, "etc/default/grub", text)
     trees.regenerate(root)
     trees.boot(root)
-
-
-def regenerated(root):
-    trees.regenerate(root)
-    return booted(root)
 
 
 def refuse_trial(root, reason):
@@ -38,14 +33,14 @@ def refuse_trial(root, reason):
 def test_01_a_providers_drop_in_does_not_override_ours(tmp_path, name):
     trees.write(tmp_path, f"etc/default/grub.d/{name}", f'{DEFAULT}="consoleblank=0"\n')
     change(trees.debian_grub(tmp_path), ["nosmt"])
-    assert regenerated(tmp_path) == "consoleblank=0 nosmt"
+    assert lasting(tmp_path) == "consoleblank=0 nosmt"
 
 
 def test_01_a_drop_in_that_arrives_later_is_overtaken(tmp_path):
     change(trees.debian_grub(tmp_path), ["nosmt"])
     trees.write(tmp_path, "etc/default/grub.d/zzz-late.cfg", f'{DEFAULT}="quiet"\n')
     assert change(tmp_path, ["nosmt"])["changed"]
-    assert regenerated(tmp_path) == "quiet nosmt"
+    assert lasting(tmp_path) == "quiet nosmt"
     assert len(list(tmp_path.glob("etc/default/grub.d/*specfleet*"))) == 1
 
 
@@ -60,7 +55,7 @@ def test_02_the_two_variables_are_not_merged(tmp_path, build):
 def test_03_an_absent_variable_adds_nothing_of_its_own(tmp_path, build):
     with_defaults(build, tmp_path, "GRUB_TIMEOUT=2")
     change(tmp_path, ["mds=full"])
-    assert regenerated(tmp_path) == "mds=full"
+    assert lasting(tmp_path) == "mds=full"
 
 
 @pytest.mark.parametrize("build", SHELL_STACKS)
@@ -68,7 +63,7 @@ def test_03_an_absent_variable_adds_nothing_of_its_own(tmp_path, build):
 def test_04_either_variable_may_be_the_only_one(tmp_path, build, variable):
     with_defaults(build, tmp_path, f'{variable}="console=ttyS0 mitigations=off"\n')
     change(tmp_path, ["mitigations=auto"])
-    assert regenerated(tmp_path) == "console=ttyS0 mitigations=auto"
+    assert lasting(tmp_path) == "console=ttyS0 mitigations=auto"
 
 
 @pytest.mark.parametrize("build", trees.BUILDERS.values())
@@ -76,7 +71,7 @@ def test_05_removal_by_name_and_by_value(tmp_path, build):
     build(tmp_path, "mds=off xmds=1 mds=full console=tty0 console=ttyS0")
     change(tmp_path, absent=["mds"])
     change(tmp_path, absent=["console=ttyS0"])
-    assert booted(tmp_path) == regenerated(tmp_path) == "xmds=1 console=tty0"
+    assert booted(tmp_path) == lasting(tmp_path) == "xmds=1 console=tty0"
 
 
 @pytest.mark.parametrize("build", trees.BUILDERS.values())
@@ -108,7 +103,7 @@ def test_09_an_entry_only_edit_is_reported_and_made_durable(tmp_path):
     assert "not durable" in " ".join(facts["notes"])
     result = change(tmp_path, ["nosmt"])
     assert (result["changed"], result["reboot_required"]) == (True, False)
-    assert regenerated(tmp_path) == "quiet nosmt"
+    assert lasting(tmp_path) == "quiet nosmt"
 
 
 def test_10_a_fused_token_is_not_taken_for_the_parameter(tmp_path):

@@ -220,6 +220,12 @@ def test_someone_elses_one_shot_survives_our_clean_up(tmp_path):
     assert trees.get_grubenv(tmp_path)["next_entry"] == "1>2"
 
 
+def test_what_a_power_cut_left_half_written_is_removed(tmp_path):
+    draft = trees.write(trees.debian_grub(tmp_path), "boot/grub/.custom.cfg.specfleet~", "menuen")
+    stack_of(tmp_path).clean_up()
+    assert not draft.exists()
+
+
 def test_a_full_boot_partition_is_refused(any_tree, monkeypatch):
     monkeypatch.setattr(os, "statvfs", lambda path: os.statvfs_result((4096, 4096, 1000, 3, 0, 9, 9, 9, 0, 255)))
     facts = facts_of(any_tree)

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""kernel_cmdline, its role and bootloader_facts through Ansible, always on file trees."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests import boot_trees as trees
+from tests.boot_actions import booted
+from tests.playbooks import PROGRAMS, ROOT, environment
+
+MODULES = """
+- hosts: all
+  gather_facts: false
+  module_defaults:
+    specfleet.mitigations.kernel_cmdline: {sysroot: "{{ mitigation_sysroot }}"}
+  tasks:
+    - specfleet.mitigations.kernel_cmdline: {parameters: "mitigations=auto,nosmt tsx=off"}
+      check_mode: true
+      diff: true
+    - specfleet.mitigations.kernel_cmdline: {parameters: ["mitigations=auto,nosmt", tsx=off]}
+      loop: [1, 2]
+      register: twice
+    - specfleet.mitigations.kernel_cmdline: {parameters: [tsx], state: absent}
+    - specfleet.mitigations.kernel_cmdline: {parameters: ["a;b"]}
+      register: unsafe
+      ignore_errors: true
+    - specfleet.mitigations.bootloader_facts: {sysroot: "{{ mitigation_sysroot }}"}
+    - ansible.builtin.assert:
+        that:
+          - twice.results | map(attribute='changed') | list == [true, false]
+          - twice.results[1].reboot_required
+          - "'would interpret' in unsafe.msg"
+          - ansible_facts.bootloader.lines.default.endswith('quiet mitigations=auto,nosmt')
+"""
+ROLE = """
+- hosts: all
+  gather_facts: false
+  roles:
+    - role: specfleet.mitigations.kernel_cmdline
+      kernel_cmdline_parameters: "{{ wanted | default('example.flag=1') }}"
+  post_tasks:
+    - ansible.builtin.debug:
+        msg: "{{ inventory_hostname }} needs a reboot: {{ kernel_cmdline_reboot_required }}"
+"""
+
+
+def play(folder, playbook, hosts):
+    """Each host is the tree of its name."""
+    shared = {
+        "ansible_connection": "local",
+        "ansible_python_interpreter": sys.executable,
+        "mitigation_sysroot": f"{folder}/{{{{ inventory_hostname }}}}",
+    }
+    inventory = trees.write(folder, "hosts.json", json.dumps({"all": {"hosts": hosts, "vars": shared}}))
+    done = subprocess.run(
+        [PROGRAMS / "ansible-playbook", "-i", inventory, trees.write(folder, "play.yml", playbook)],
+        env=environment(ANSIBLE_COLLECTIONS_PATH=str(ROOT / "collections"), ANSIBLE_PIPELINING="1"),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        cwd=folder,
+    )
+    return done.returncode, done.stdout + done.stderr
+
+
+def test_the_modules(tmp_path):
+    root = trees.debian_grub(tmp_path / "web")
+    status, output = play(tmp_path, MODULES, {"web": {}})
+    assert status == 0, output
+    assert "+++ after: /etc/default/grub.d/zz-specfleet.cfg" in output
+    assert booted(root) == f"{trees.LINE} mitigations=auto,nosmt"
+
+
+def test_the_role_waits_refuses_and_verifies(tmp_path):
+    trees.systemd_boot(tmp_path / "waiting")
+    boot_id = "proc/sys/kernel/random/boot_id"
+    trees.write(trees.el9(tmp_path / "controller"), boot_id, Path("/", boot_id).read_text())
+    trees.write(trees.el9(tmp_path / "kexec"), "sys/kernel/kexec_loaded", "1\n")
+    trees.el9(tmp_path / "done", "example.flag=1")
+    trees.el9(tmp_path / "ineffective", "pti=off")
+    trees.write(tmp_path / "ineffective", "sys/devices/system/cpu/vulnerabilities/meltdown", "Mitigation: PTI\n")
+    consent = {"mitigation_reboot_ok": "true"}
+    hosts = {
+        "waiting": {"mitigation_reboot_ok": "false"},
+        "controller": consent,
+        "kexec": consent,
+        "done": consent,
+        "ineffective": {"wanted": "pti=off"},
+    }
+    _, output = play(tmp_path, ROLE, hosts)
+    assert "waiting needs a reboot: True" in output, output
+    assert "done needs a reboot: False" in output
+    failures = dict(re.findall(r"fatal: \[(\w+)\](.*)", output))
+    assert sorted(failures) == ["controller", "ineffective", "kexec"]
+    assert "the machine that runs Ansible" in failures["controller"]
+    assert "kexec -u" in failures["kexec"]
+    assert "Mitigation: PTI" in failures["ineffective"]
