@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import math
+import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -25,12 +26,13 @@ class _Setting(NamedTuple):
     drops: bool = False
     parameters: tuple[str, ...] = ()  # Those that set it begin with one of these.
     follows_smt: bool = False
+    profile_keys: tuple[str, ...] = ("kernel", "before")  # Those that can change it.
 
 
 _FREQUENCY = ("intel_pstate", "amd_pstate", "cpufreq.")
 _CPU_COUNT = ("nosmt", "maxcpus", "nr_cpus")
 _SETTINGS = {
-    "kernel": _Setting("The kernel", drops=True),
+    "kernel": _Setting("The kernel", drops=True, profile_keys=("kernel",)),
     "microcode": _Setting("The microcode", drops=True, parameters=("dis_ucode_ldr", "microcode")),
     "governor": _Setting("The CPU frequency governor", drops=True, parameters=_FREQUENCY),
     "energy_preference": _Setting("The CPU's energy preference", parameters=_FREQUENCY),
@@ -82,8 +84,10 @@ def _changed_settings(boots: list[Json], profiles: Profiles) -> Iterator[Json]:
 def _causes(boot: Json, setting: _Setting) -> Hashable:
     """What on this boot's command line could have set it."""
     tokens = kernel_tokens(boot.get("cmdline") or "")
-    # nosmt is also a value of several mitigations' parameters, and l1tf=full implies it.
-    smt = [token for token in tokens if setting.follows_smt and ("nosmt" in token or token.startswith("l1tf=full"))]
+    # nosmt is also a value of several mitigations' parameters: l1tf=full implies it, and mitigations=off undoes it.
+    smt = [token for token in tokens if setting.follows_smt and re.search("nosmt|^l1tf=full", token)]
+    if smt:
+        smt.extend(token for token in tokens if token == "mitigations=off")
     return (*smt, *(token for token in tokens if name_of(token).startswith(setting.parameters)))
 
 
@@ -107,7 +111,7 @@ def _unexplained(
         return
     alike: dict[Hashable, dict[int, Any]] = defaultdict(dict)
     for boot, value, causes in readings:
-        alike[causes, _own_doing(boot["profile"], seen, profiles)][boot["boot"]] = value
+        alike[causes, _own_doing(boot["profile"], setting, seen, profiles)][boot["boot"]] = value
     for values in alike.values():
         usual = Counter(values.values()).most_common(1)[0][0]
         odd = {number: value for number, value in values.items() if value != usual}
@@ -122,11 +126,10 @@ def _unexplained(
             yield _confounder(f"{text}, which may account for a difference between profiles.", workloads)
 
 
-def _own_doing(profile: str, seen: dict[str, list[Any]], profiles: Profiles) -> Hashable:
+def _own_doing(profile: str, setting: _Setting, seen: dict[str, list[Any]], profiles: Profiles) -> Hashable:
     """Equal for profiles that do not themselves change the host in different ways."""
     if profiles is not None:
-        settings = profiles.get(profile, {})
-        return settings.get("kernel"), settings.get("before")
+        return tuple(profiles.get(profile, {}).get(key) for key in setting.profile_keys)
     elsewhere = {value for other, values in seen.items() if other != profile for value in values}
     return profile if len(seen[profile]) > 1 and elsewhere.isdisjoint(seen[profile]) else None
 

@@ -11,7 +11,7 @@ import shlex
 import signal
 import subprocess
 import time
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
+from typing import Any, ContextManager, Dict, Iterator, List, NamedTuple, Optional, Sequence
 
 from .._errors import MitigationError
 from .processes import signal_pipe
@@ -40,6 +40,23 @@ def find_account(name: Optional[str]) -> Optional[pwd.struct_passwd]:
     if os.geteuid() != 0:
         raise MitigationError(f"Only root can run the workload as '{name}'. Use become, or leave out the option user.")
     return account
+
+
+@contextlib.contextmanager
+def acting_as(account: Optional[pwd.struct_passwd]) -> Iterator[None]:
+    if account is None:
+        yield
+        return
+    group, groups = os.getegid(), os.getgroups()
+    try:
+        os.setgroups(os.getgrouplist(account.pw_name, account.pw_gid))
+        os.setegid(account.pw_gid)
+        os.seteuid(account.pw_uid)
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(group)
+        os.setgroups(groups)
 
 
 class Bench:
@@ -75,15 +92,9 @@ class Bench:
         self._last += _shorten(text)
         return text
 
-    @contextlib.contextmanager
-    def as_user(self) -> Iterator[None]:
+    def as_user(self) -> ContextManager[None]:
         """Root must not follow links that an unprivileged tool could have put in its folder."""
-        own = os.geteuid()
-        os.seteuid(self.account.pw_uid if self.account else own)
-        try:
-            yield
-        finally:
-            os.seteuid(own)
+        return acting_as(self.account)
 
     def run(self, argv: Sequence[str], cwd: Optional[str] = None, check: bool = True, title: str = "") -> Finished:
         """Run a tool to its end. This process sleeps meanwhile, unless the tool prints."""
@@ -151,9 +162,9 @@ class Bench:
 
         try:
             return subprocess.Popen(
-                [word.encode("utf-8", "surrogateescape") for word in argv],
-                cwd=cwd or self.folder,
-                env=self.environment,
+                list(map(_encode, argv)),
+                cwd=_encode(cwd or self.folder),
+                env={_encode(name): _encode(value) for name, value in self.environment.items()},
                 stdin=subprocess.DEVNULL,
                 preexec_fn=enter,
                 # A script that signals its own process group must not reach the supervisor.
@@ -185,6 +196,11 @@ def _collect(process: "subprocess.Popen[bytes]", printed: Dict[int, bytearray], 
                 del printed[ready][:-OUTPUT_LIMIT]
     for ready in select.select(list(printed), [], [], 0)[0]:
         printed[ready] += os.read(ready, 2**20)
+
+
+def _encode(text: str) -> bytes:
+    """Python 3.6 would use ASCII in the C locale."""
+    return text.encode("utf-8", "surrogateescape")
 
 
 def _shorten(text: str) -> str:

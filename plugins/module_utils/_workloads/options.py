@@ -92,6 +92,8 @@ def one_of(*choices: str) -> Callable[[Any], str]:
 def list_of(convert_item: Callable[[Any], Any]) -> Callable[[Any], List[Any]]:
     def convert(value: Any) -> List[Any]:
         written = value if isinstance(value, (list, tuple)) else str(value).replace(",", " ").split()
+        if isinstance(value, str) and re.fullmatch(r"\s*[1-9][0-9]?,[1-9][0-9]{2}\s*", value):
+            raise ValueError("one number without a comma, or a list with a space after each comma (this is ambiguous)")
         try:
             items = [convert_item(item) for item in written]
         except ValueError as error:

@@ -27,6 +27,12 @@ _INSTALL = {
     "dnf": ["dnf", "--assumeyes", "--setopt=install_weak_deps=False", "install"],
     "zypper": ["zypper", "--non-interactive", "install", "--no-recommends"],
 }
+# The option that only prints the plan, and how the plan names a package that would be upgraded.
+_DRY_RUN = {
+    "apt": ("--simulate", r"^Inst (\S+) \["),
+    "dnf": ("--assumeno", r"^Upgrading:\s+(\S+)"),
+    "zypper": ("--dry-run", r"going to be upgraded:\s+(\S+)"),
+}
 _OFFERS = {
     "dnf": ["dnf", "--quiet", "info"],
     "zypper": ["zypper", "--non-interactive", "search", "--match-exact"],
@@ -71,18 +77,19 @@ def _install_one(host: Host, manager: str, program: Program) -> None:
     if packages is None:
         names = " or ".join(" with ".join(way) for way in ways)
         raise MitigationError(f"No enabled repository offers {names}. Enable one that does (such as EPEL).")
-    if manager != "apt":
-        host.run([*_INSTALL[manager], *packages], timeout=INSTALL_LIMIT_SECONDS)
-        return
-    plan = host.run([*_INSTALL["apt"], "--simulate", *packages]).stdout
-    upgrades = re.findall(r"^Inst (\S+) \[", plan, re.MULTILINE)
+    option, sign = _DRY_RUN[manager]
+    plan = host.run([*(word for word in _INSTALL[manager] if word != "--assumeyes"), option, *packages], check=False)
+    upgrades = re.findall(sign, plan.stdout, re.MULTILINE)
     if upgrades:
         raise MitigationError(
             f"Installing {' '.join(packages)} would also upgrade {', '.join(upgrades)}, which the host may be using. "
             "Install it yourself, or bring the host up to date first."
         )
-    with _services_held_back(host):
-        host.run(["env", *_APT_ENVIRONMENT, *_INSTALL["apt"], *packages], timeout=INSTALL_LIMIT_SECONDS)
+    if manager == "apt":
+        with _services_held_back(host):
+            host.run(["env", *_APT_ENVIRONMENT, *_INSTALL["apt"], *packages], timeout=INSTALL_LIMIT_SECONDS)
+    else:
+        host.run([*_INSTALL[manager], *packages], timeout=INSTALL_LIMIT_SECONDS)
 
 
 def _offered(host: Host, manager: str, package: str) -> bool:

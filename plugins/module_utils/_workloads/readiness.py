@@ -6,7 +6,7 @@ from typing import Dict
 
 from .._errors import MitigationError
 from .._host import Host
-from .bench import find_account
+from .bench import acting_as, find_account
 from .options import cpu_list
 from .scratch import choose_parent
 from .workload import Workload
@@ -22,9 +22,8 @@ def fix_sizes(workload: Workload) -> Dict[str, int]:
 
 def require_ready(workload: Workload) -> str:
     """Raise what stands in the workload's way, or return the folder to make its scratch space in."""
-    for program in workload.programs():
-        program.path()
-    find_account(workload.account())
+    programs = [program.path() for program in workload.programs()]
+    account = find_account(workload.account())
     for option in ("cpus", "server_cpus"):
         if workload.options.get(option):
             online = (Host().read("/sys/devices/system/cpu/online") or "0").strip()
@@ -35,4 +34,12 @@ def require_ready(workload: Workload) -> str:
                     "Choose CPUs that every profile has: nosmt takes sibling threads offline."
                 )
     workload.check_host()
-    return choose_parent(workload.options["scratch_dir"], workload.scratch_megabytes(), workload.runs_from_scratch)
+    parent = choose_parent(workload.options["scratch_dir"], workload.scratch_megabytes(), workload.runs_from_scratch)
+    with acting_as(account):
+        closed = [path for path in (*programs, parent) if not os.access(path, os.X_OK, effective_ids=True)]
+    if closed:
+        raise MitigationError(
+            f"The workload runs as {workload.account()}, who cannot reach {closed[0]}. "
+            "Use a place that every user can enter."
+        )
+    return parent

@@ -161,16 +161,12 @@ def _by_regex(pattern: str, done: Finished) -> str:
     if not matches:
         raise MitigationError(f"Nothing that the command printed matches the regex '{pattern}'.")
     start, end = matches[-1].span(1)
-    before, number, after = printed[max(0, start - 2) : start], printed[start:end], printed[end : end + 3]
-    # A comma just outside the group is a separator in CSV, unless the pattern does not expect it.
-    expected = "," in pattern
-    if (
-        re.match(r"\.?[0-9]|[eE][-+]?[0-9]", after)
-        or re.search(r"[0-9]\.?$", before)
-        or (not expected and (re.match(",[0-9]", after) or re.search("[0-9],$", before)))
-    ):
+    before, number, after = printed[max(0, start - 3) : start], printed[start:end], printed[end : end + 3]
+    # A comma beside the group is taken for a separator only if the pattern has one too.
+    mark = "[.]" if "," in pattern else "[.,]"
+    if re.match(f"({mark}|[eE][-+]?)?[0-9]", after) or re.search(f"[0-9]({mark}|[eE][-+]?)?\\Z", before):
         raise MitigationError(
-            f"The regex '{pattern}' takes only '{number}' out of '{before}{number}{after}'. "
+            f"The regex '{pattern}' takes only '{number}' out of {before + number + after!r}. "
             "Make its group cover the whole number, and print numbers without commas."
         )
     return number
@@ -185,12 +181,20 @@ def _by_path(path: str, output: str) -> Any:
         if opening.end() >= end:
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 value, end = json.JSONDecoder().raw_decode(output, opening.end())
-                for key in keys:
-                    value = value[int(key) if isinstance(value, list) else key]
-                found.append(value)
+                found.append(_descend(value, keys))
     if not found:
         raise MitigationError(f"The command printed no JSON with '{path}' in it on its standard output.")
     return found[-1]
+
+
+def _descend(value: Any, keys: List[str]) -> Any:
+    if not keys:
+        return value
+    if isinstance(value, list):
+        return _descend(value[int(keys[0])], keys[1:])
+    # The longest key that is there, because a percentile's name has a dot in it.
+    length = next((n for n in range(len(keys), 1, -1) if ".".join(keys[:n]) in value), 1)
+    return _descend(value[".".join(keys[:length])], keys[length:])
 
 
 WORKLOAD = Command

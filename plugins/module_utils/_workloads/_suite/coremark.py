@@ -8,6 +8,10 @@ from ..bench import Bench
 from ..options import Option, absolute_path, option_table
 from ..workload import Figures, Metric, Program, Workload, fingerprint, number_after
 
+_PERFORMANCE_SEEDS = ("0x0", "0x0", "0x66")
+_RUN_SECONDS = 20
+_RATE = r"Iterations/Sec\s*:"
+
 
 class Coremark(Workload):
     tool = "coremark"
@@ -19,7 +23,7 @@ class Coremark(Workload):
             raise MitigationError("The workload 'coremark' needs the option path: where coremark.exe is on the host.")
 
     def timed_seconds(self) -> float:
-        return 25  # It sizes itself to pass the 10 seconds that its rules require.
+        return _RUN_SECONDS
 
     def programs(self) -> List[Program]:
         return [Program([self.options["path"]])]
@@ -27,16 +31,25 @@ class Coremark(Workload):
     def version(self, bench: Bench) -> str:
         return fingerprint(self.options["path"])
 
+    def prepare(self, bench: Bench) -> None:
+        self._iterations = 0  # It then chooses a number, which can fall short of the 10 seconds that its rules require.
+
     def run(self, bench: Bench) -> Figures:
-        # The seeds of a performance run, and 0 iterations to let it choose.
-        return parse(bench.run([self.options["path"], "0x0", "0x0", "0x66", "0"]).stdout)
+        output = self._coremark(bench)
+        if "Must execute for at least 10 secs" in output:
+            self._iterations = int(_RUN_SECONDS * number_after(_RATE, output))
+            output = self._coremark(bench)
+        return parse(output)
+
+    def _coremark(self, bench: Bench) -> str:
+        return bench.run([self.options["path"], *_PERFORMANCE_SEEDS, str(self._iterations)]).stdout
 
 
 def parse(output: str) -> Figures:
     """It exits with 0 after a wrong checksum or too short a run."""
     if "Correct operation validated" not in output:
         raise MitigationError("CoreMark did not validate its run.")
-    return [(Metric("iterations", "iterations/s"), number_after(r"Iterations/Sec\s*:", output))]
+    return [(Metric("iterations", "iterations/s"), number_after(_RATE, output))]
 
 
 WORKLOAD = Coremark

@@ -63,6 +63,10 @@ class Nginx(Workload):
 
     def check(self) -> None:
         refuse_mixed_options(self, "url", "mode", "file_bytes", "workers", "server_cpus")
+        try:
+            urllib.parse.urlsplit(self.options["url"] or "").port  # noqa: B018
+        except ValueError as error:
+            raise MitigationError(f"The option 'url' has a bad host or port: {error}.") from None
 
     def timed_seconds(self) -> float:
         return self.whole_seconds * len(self.options["connections"])
