@@ -16,7 +16,11 @@ build_ignore:
   - "*__pycache__"
   - "*.tar.gz"
   - build
+  - changelogs/.plugin-cache.yaml
+  - changelogs/config.yaml
+  - changelogs/fragments
   - collections
+  - CONTRIBUTING.md
   - Makefile
   - mitigation-reports
   - mitigation_ab.yml
