@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Running the collection's playbooks as a user would, and reading what they leave."""
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
+import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +32,9 @@ def command(verb, inventory, folder, *options, **variables):
 
 
 def records(folder, host=None, kind=None):
-    lines = [line for path in sorted(Path(folder).glob("records/*.jsonl")) for line in path.read_text().splitlines(True)]
+    lines = [
+        line for path in sorted(Path(folder).glob("records/*.jsonl")) for line in path.read_text().splitlines(True)
+    ]
     found = [json.loads(line) for line in lines if line.endswith("\n")]
     return [record for record in found if host in (None, record.get("host")) and kind in (None, record["kind"])]
 
@@ -61,14 +67,63 @@ class Finished:
         return text in " ".join(self.output.split())
 
 
-def run(verb, inventory, folder, *options, env=None, **variables):
-    done = subprocess.run(
-        command(verb, inventory, folder, *options, **variables),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env=environment(**env or {}),
-        check=False,
-    )
-    return Finished(done.returncode, done.stdout, Path(folder))
+class Running:
+    """A playbook in the background, for tests that interfere with it."""
+
+    def __init__(self, verb, inventory, folder, *options, env=None, **variables):
+        self.folder = Path(folder)
+        self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115 (closed by finish)
+        self._process = subprocess.Popen(
+            command(verb, inventory, folder, *options, **variables),
+            stdin=subprocess.DEVNULL,
+            stdout=self._log,
+            stderr=subprocess.STDOUT,
+            env=environment(**env or {}),
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def wait_until(self, happened, seconds=900):
+        deadline = time.monotonic() + seconds
+        while not happened():
+            assert self._process.poll() is None, f"The playbook ended first:\n{self.finish().output}"
+            assert time.monotonic() < deadline, "It did not happen in time."
+            time.sleep(0.1)
+
+    def wait_for_records(self, kind, count):
+        self.wait_until(lambda: len(records(self.folder, kind=kind)) >= count)
+
+    def kill(self):
+        """As a lost controller: nothing gets to tidy up. Ansible's workers have sessions of their own."""
+        if self._process.poll() is None:
+            self._process.send_signal(signal.SIGSTOP)
+            for process in _with_descendants(self._process.pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(process, signal.SIGKILL)
+            self._process.wait()
+
+    def finish(self):
+        status = self._process.wait()
+        with self._log as log:
+            log.seek(0)
+            return Finished(status, log.read(), self.folder)
+
+
+def _with_descendants(process):
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+    family = [process]
+    for member in family:
+        family += [child for child, parent in parents.items() if parent == member]
+    return family
+
+
+def run(*arguments, **keywords):
+    with Running(*arguments, **keywords) as running:
+        return running.finish()

@@ -65,7 +65,6 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._errors import MitigationError
 from ..module_utils._host import Host
-from ..module_utils._kernel.catalogue import Catalogue
 from ..module_utils._trial.steps import STEPS, Call
 
 
@@ -84,8 +83,7 @@ def main() -> None:
     )
     options = module.params
     try:
-        catalogue = Catalogue(options["catalogue"])
-        call = Call(Host(), options["lease"], options["details"], options["bootloader"], options["waive"], catalogue)
+        call = Call(Host(), *(options[name] for name in ("lease", "details", "bootloader", "waive", "catalogue")))
         result = STEPS[options["step"]](call)
     except MitigationError as error:
         module.fail_json(msg=str(error), error_kind=type(error).__name__)

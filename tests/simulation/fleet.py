@@ -5,6 +5,7 @@ The loaders are the models of tests/boot_trees.py, and the kernel answers as rec
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -102,6 +103,9 @@ class Fleet(dict):
         }
         self.inventory.write_text(json.dumps({"fleet": {"hosts": hosts, "vars": shared}}))
 
+    def start(self, verb, *options, folder="run", **variables):
+        return playbooks.Running(verb, self.inventory, self.folder / folder, *options, env=ENVIRONMENT, **variables)
+
     def run(self, verb, *options, folder="run", **variables):
         return playbooks.run(verb, self.inventory, self.folder / folder, *options, env=ENVIRONMENT, **variables)
 
@@ -112,7 +116,24 @@ ENVIRONMENT = {"ANSIBLE_CONNECTION_PLUGINS": str(HERE / "connection_plugins")}
 WORKLOAD = {
     "name": "command",
     "label": "shop",
-    "command": "cd {{ simulated_root }}/proc; base=100; grep -q mitigations=off cmdline && base=130; "
+    "command": "cd $SIMULATED_ROOT/proc; base=100; grep -q mitigations=off cmdline && base=130; "
     "echo score $base.$(tr -dc 0-9 <sys/kernel/random/boot_id | cut -c1-4)",
     "metrics": [{"name": "score", "regex": "score ([0-9.]+)", "better": "higher"}],
 }
+
+
+def hooks(folder, failing=None):
+    """The three hooks, which print each call. `failing` maps a hook to the condition it fails on."""
+    variables = {}
+    for hook in ("drain", "health", "undrain"):
+        entry = f"{{{{ inventory_hostname }}}} {hook}" + (" {{ mitigation_boot.purpose }}" if hook == "health" else "")
+        tasks = [
+            {"ansible.builtin.debug": {"msg": f"hook {entry}"}},
+            {"ansible.builtin.fail": {"msg": f"{hook} says no"}, "when": (failing or {}).get(hook, False)},
+        ]
+        variables[f"{hook}_tasks"] = boot_trees.write(folder, f"{hook}.yml", json.dumps(tasks))
+    return variables
+
+
+def hook_calls(done, host):
+    return re.findall(rf'"msg": "hook {host} (.*)"', done.output)

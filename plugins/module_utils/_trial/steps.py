@@ -1,18 +1,17 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The host's side of a run. Each function is one module call; the controller decides their order."""
+"""The host's side of a run. Each function is one module call; the controller decides their order.
+
+A host compiles every import again on each call, so what only one step needs is imported there.
+"""
 
 import time
-from typing import Any, Callable, Dict, List, NamedTuple, Sequence
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence
 
 from .._boot.detect import detect
-from .._boot.facts import describe_boot
 from .._boot.stack import BootStack
 from .._cmdline import contains, kernel_tokens
-from .._condition import read_condition
 from .._errors import MitigationError, Refusal
 from .._host import Host
-from .._kernel.catalogue import Catalogue
-from .._kernel.facts import gather_facts
 from . import return_timer
 from .changes import log_change, write_memory
 from .contact import keep_in_touch, require_same_boot
@@ -30,7 +29,7 @@ class Call(NamedTuple):
     details: Dict[str, Any]
     bootloader: str
     waivers: Sequence[str]
-    catalogue: Catalogue
+    catalogue: Optional[Dict[str, Any]]
 
     def stack(self) -> BootStack:
         return detect(self.host, self.bootloader)
@@ -77,7 +76,6 @@ def head_home(call: Call) -> Result:
 
 
 def _change_default(call: Call, stack: BootStack, change: Dict[str, Any]) -> None:
-    # Imported here so that the calls of an experiment do not compile it.
     from .._boot.persist import set_line
 
     if change.get("expected") is not None:
@@ -91,6 +89,11 @@ def _change_default(call: Call, stack: BootStack, change: Dict[str, Any]) -> Non
 
 def confirm(call: Call) -> Result:
     """Report the boot that the host is in, once start-up is over. The trial entry has done its work and goes."""
+    from .._boot.facts import describe_boot
+    from .._condition import read_condition
+    from .._kernel.catalogue import Catalogue
+    from .._kernel.facts import gather_facts
+
     host, details = call.host, call.details
     if boot_id(host) == details.get("previous_boot_id"):
         return {"changed": False, "rebooted": False}
@@ -113,14 +116,13 @@ def confirm(call: Call) -> Result:
         "problems": problems,
         "absent": _absent(details["line"] or stack.default_line(), line),
         "boot": describe_boot(host, call.bootloader) if details["describe_boot"] else None,
-        "facts": gather_facts(host, call.catalogue)[0],
+        "facts": gather_facts(host, Catalogue(call.catalogue))[0],
         "condition": read_condition(host),
     }
 
 
 def release(call: Call) -> Result:
     """Remove all that the run put on the host, except its journal. A host still in a trial keeps its guards."""
-    # Imported here so that the calls of each boot do not compile it.
     from .._workloads.scratch import sweep_scratch
 
     host = call.host

@@ -78,7 +78,13 @@ class Connection(ConnectionBase):
             raise AnsibleConnectionFailure("Connection reset by peer")
         python = os.environ.get("SPECFLEET_HOST_PYTHON", sys.executable)
         command = [python, str(HERE / "in_tree.py"), str(host.root)]
-        done = subprocess.run(command, input=payload, capture_output=True, check=False)
+        done = subprocess.run(
+            command,
+            input=payload,
+            capture_output=True,
+            check=False,
+            env=os.environ | {"SIMULATED_ROOT": str(host.root)},
+        )
         if host.faults.get("shutting_down"):
             host.inject()
             host.reboot()

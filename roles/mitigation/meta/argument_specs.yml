@@ -1,0 +1,216 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Every type is raw because a variable may also be survey text. The role's first step checks and converts them.
+---
+argument_specs:
+  main:
+    short_description: Audit, measure and enforce CPU-vulnerability mitigations
+    version_added: 1.0.0
+    author: specfleet.mitigations maintainers
+    description:
+      - By itself the role audits the play's hosts and writes the report.
+      - The collection's playbooks run its other task files, in the plays that make rebooting safe.
+        Import a playbook to measure or enforce.
+      - Each variable may also be plain text, from C(-e key=value) or a survey. Blank text counts as not given.
+    options:
+      mitigation_hosts:
+        description: >-
+          The hosts to work on, as a pattern. C(--limit) narrows it. Give it as an extra variable.
+        type: raw
+        default: all
+      mitigation_output_dir:
+        description: >-
+          The run's folder. By default a new one under C(mitigation-reports/) in the working directory. An experiment
+          that is given the folder of an earlier one resumes it.
+        type: raw
+      mitigation_deliver_host:
+        description: >-
+          An inventory host, or C(localhost), that gets a copy of the run's folder.
+        type: raw
+      mitigation_deliver_dir:
+        description: >-
+          The folder on that host to copy the run's folder into.
+        type: raw
+      mitigation_cohort_by:
+        description: >-
+          What makes hosts alike, as a list of facts such as C(cpu.model_name), C(group:NAME), C(groups) or
+          C(default).
+        type: raw
+      mitigation_baseline:
+        description: >-
+          An earlier run's folder or C(report.json), to show what has changed since.
+        type: raw
+      mitigation_margin_percent:
+        description: >-
+          The largest change that counts as negligible. By default 1.
+        type: raw
+      mitigation_budget_percent:
+        description: >-
+          Fail the job when the mitigations are shown to cost more than this.
+        type: raw
+      mitigation_inputs:
+        description: >-
+          Run folders and CSV files to build a report from. In an AWX workflow, by default the artifacts of the
+          earlier nodes.
+        type: raw
+      mitigation_catalogue:
+        description: >-
+          Your own vulnerabilities and parameters, as a file's path or its content.
+        type: raw
+      mitigation_bootloader:
+        description: >-
+          The boot stack, where detection cannot tell; C(grub), C(systemd-boot) or a stack's name.
+        type: raw
+        default: auto
+      mitigation_policy:
+        description: >-
+          A policy file's path, a ready policy's name, or the policy itself.
+        type: raw
+      mitigation_sysroot:
+        description: >-
+          Audit this file tree instead of C(/), such as an unpacked sosreport. The other playbooks refuse it.
+        type: raw
+      mitigation_cve:
+        description: >-
+          A CVE id or a vulnerability's name. The audit says which hosts are exposed to it.
+        type: raw
+      mitigation_reboot_ok:
+        description: >-
+          Consent to reboot. Without it, hosts are checked and the plan is shown.
+        type: raw
+        default: false
+      mitigation_serial:
+        description: >-
+          How many hosts are out of service at once, as a positive number or a percentage of those that have work to
+          do. Give it as an extra variable.
+        type: raw
+        default: 1
+      mitigation_allow_slices:
+        description: >-
+          Accept running as one slice of an AWX job, although each slice takes its own hosts out of service.
+        type: raw
+        default: false
+      mitigation_waive:
+        description: >-
+          Refusals to override, from C(virtual_machines), C(pods), C(mesh_node), C(sealed_disk), C(passphrase_disk).
+        type: raw
+      mitigation_ticket:
+        description: >-
+          A change ticket, for the host's lock, login notice and journal, and for the report.
+        type: raw
+      mitigation_reboot_timeout:
+        description: >-
+          Seconds that a host may take to answer after a reboot, and again to finish starting.
+        type: raw
+        default: 900
+      mitigation_return_seconds:
+        description: >-
+          Seconds that a trial waits for a silent controller, beyond the step that is under way, before it reboots to
+          the default entry. The health hook and a profile's C(before) command must fit in it.
+        type: raw
+        default: 900
+      mitigation_drain_tasks:
+        description: >-
+          A task file that takes a host out of service before its first reboot.
+        type: raw
+      mitigation_health_tasks:
+        description: >-
+          A task file that runs after every boot, and fails if the host is unwell.
+        type: raw
+      mitigation_undrain_tasks:
+        description: >-
+          A task file that returns a host to service, once it is verified and healthy on its default entry.
+        type: raw
+      mitigation_deadline:
+        description: >-
+          No host starts after this time. A duration (C(4h), C(90m)), the next such time of day (C('05:30')), or a
+          date and time. It is the controller's local time unless it names a zone.
+        type: raw
+      mitigation_profiles:
+        description: >-
+          Names mapped to kernel parameters, or to C(parameters), C(remove), C(kernel), C(before) and
+          C(workload_options). By default C(current), the host's own line, and C(unmitigated), C(mitigations=off).
+        type: raw
+      mitigation_reference:
+        description: >-
+          The profile that the others are compared with. By default the one that changes nothing, or else the first.
+        type: raw
+      mitigation_study:
+        description: >-
+          A ready study's name or a study file's path, in place of profiles and workloads.
+        type: raw
+      mitigation_workloads:
+        description: >-
+          Names, or mappings with C(name) and options. By default the study's, or C(syscall), C(context_switch),
+          C(page_fault), C(process_creation) and C(compute), which need nothing installed.
+        type: raw
+      mitigation_boots_per_profile:
+        description: >-
+          How often each host boots each profile. By default 4 in a cohort of up to 3 hosts, 2 in one of 4, and 1 in a
+          larger one.
+        type: raw
+      mitigation_runs_per_boot:
+        description: >-
+          Scored runs of each workload in each boot, at least 3.
+        type: raw
+        default: 5
+      mitigation_run_seconds:
+        description: >-
+          The length of one run.
+        type: raw
+        default: 5
+      mitigation_settle_seconds:
+        description: >-
+          Seconds between the end of start-up and the first workload.
+        type: raw
+        default: 30
+      mitigation_sample:
+        description: >-
+          Measure this many hosts of each cohort, the same ones each time, and only audit the rest.
+        type: raw
+      mitigation_install_tools:
+        description: >-
+          Consent to install the workloads' missing packages before the first reboot. They stay installed.
+        type: raw
+        default: false
+      mitigation_counters:
+        description: >-
+          Add an unscored run of each workload under C(perf stat) and C(turbostat).
+        type: raw
+        default: false
+      mitigation_self_test:
+        description: >-
+          Only prove that a one-shot boot works, with one harmless trial and one boot back.
+        type: raw
+        default: false
+      mitigation_resume:
+        description: >-
+          The id of an unfinished experiment, to resume it from the records on its hosts.
+        type: raw
+      mitigation_stage:
+        description: >-
+          Without consent to reboot, write the new line anyway, untried, for the next reboot.
+        type: raw
+        default: false
+      mitigation_without_trial:
+        description: >-
+          Change a host that cannot do a one-shot boot, without trying the line first.
+        type: raw
+        default: false
+      mitigation_soak_seconds:
+        description: >-
+          Seconds that the canaries serve on the new line before they are checked again and the other hosts start.
+        type: raw
+        default: 0
+      mitigation_digest:
+        description: >-
+          The digest that check mode printed. The run changes nothing unless its changes are exactly those.
+        type: raw
+      mitigation_preview_digest:
+        description: >-
+          Stands in for the digest. A job in check mode publishes it as an artifact for the next workflow node.
+        type: raw
+      mitigation_release_hold:
+        description: >-
+          Enforce on hosts that a rollback has put on hold.
+        type: raw
+        default: false

@@ -1,0 +1,222 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""mitigation_ab.yml through the real ansible-playbook and modules, on simulated hosts."""
+
+import re
+import shutil
+from collections import Counter
+
+import pytest
+
+from tests import boot_trees
+from tests.simulation.fleet import WORKLOAD, Fleet, hook_calls, hooks
+
+ONE_ROUND = {"reboot_ok": True, "boots_per_profile": 1}
+
+
+def profiles_booted(host):
+    return "".join("B" if "mitigations=off" in line.split() else "A" for line in host.boots[1:-1])
+
+
+def outcome(done, name):
+    host = done.report["hosts"][name]
+    return host["status"], host["restored"]
+
+
+@pytest.fixture(scope="module")
+def experiment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("experiment")
+    fleet = Fleet(folder, "a", "b", stack={"a": "debian_grub", "b": "systemd_boot"}, line="quiet mitigations=auto")
+    before = {name: (host.line, host.files()) for name, host in fleet.items()}
+    done = fleet.run("ab", reboot_ok="true", boots_per_profile="2", serial="100%", **hooks(folder)).succeeded()
+    return fleet, before, done
+
+
+@pytest.mark.xdist_group("experiment")
+class TestAnExperiment:
+    def test_two_hosts_really_run_opposite_orders(self, experiment):
+        fleet, _, _ = experiment
+        assert sorted(map(profiles_booted, fleet.values())) == ["ABBA", "BAAB"]
+
+    def test_each_trial_has_a_fresh_marker_and_no_conflicting_token(self, experiment):
+        fleet, _, _ = experiment
+        trials = [line for host in fleet.values() for line in host.boots[:-1]]
+        assert len({re.search(r"specfleet\.trial=(\w+)", line)[1] for line in trials}) == len(trials) == 10
+        assert all("panic=10" in line.split() and line.count("mitigations=") == 1 for line in trials)
+
+    def test_hosts_end_as_they_began(self, experiment):
+        fleet, before, done = experiment
+        assert {name: (host.line, host.files()) for name, host in fleet.items()} == before
+        assert not any((host.root / "var/lib/specfleet").exists() for host in fleet.values())
+        assert [outcome(done, name) for name in fleet] == [("measured", True)] * 2
+
+    def test_a_measured_boot_costs_two_module_calls_besides_its_workloads(self, experiment):
+        fleet, _, _ = experiment
+        calls = Counter(boot for boot, module in fleet["a"].calls if module != "benchmark")
+        assert [calls[boot] for boot in (2, 3, 4, 5)] == [2, 2, 2, 2]
+
+    def test_the_output_says_where_each_host_is_and_ends_with_the_deltas(self, experiment):
+        _, _, done = experiment
+        assert re.search(r"a: boot 3 of 4, (current|unmitigated)", done.output)
+        assert done.output.count("skipping:") < len(re.findall(r"(?m)^(ok|changed):", done.output)) / 5
+        assert len(re.findall(r"\+(29|30)\.\d%", done.output.partition("PLAY RECAP")[2])) >= 2
+
+    def test_hooks_surround_the_boots(self, experiment):
+        _, _, done = experiment
+        assert hook_calls(done, "b") == ["drain", "health proof", *["health measured"] * 4, "health home", "undrain"]
+
+    def test_running_it_again_reboots_nothing(self, experiment):
+        fleet, _, done = experiment
+        report = done.report["comparisons"]
+        assert fleet.run("ab", reboot_ok=True, boots_per_profile=2).succeeded().report["comparisons"] == report
+        assert [len(host.boots) for host in fleet.values()] == [6, 6]
+
+    def test_resuming_with_other_inputs_is_refused(self, experiment):
+        fleet, _, _ = experiment
+        assert fleet.run("ab", **ONE_ROUND).failed().says("other values of mitigation_boots_per_profile")
+
+
+def test_without_consent_it_prints_the_plan_and_changes_nothing(tmp_path):
+    fleet = Fleet(tmp_path, "a", "rhel", "boxed", stack={"a": "debian_grub", "rhel": "el9", "boxed": "debian_grub"})
+    shutil.rmtree(fleet["a"].root / "run/systemd")
+    boot_trees.write(fleet["boxed"].root, "run/ostree-booted", "")
+    before = {name: host.files() for name, host in fleet.items()}
+    profiles = '{off: mitigations=off, current: "", lone: mds=off}'
+
+    done = fleet.run("ab", "-e", "mitigation_reboot_ok=false", profiles=profiles).succeeded()
+
+    assert {name: host.files() for name, host in fleet.items()} == before
+    assert not any(host.boots for host in fleet.values())
+    for text in (
+        *("current: the default line (the reference)", "off: mitigations=off", "10 reboots", "an estimated"),
+        *("Not tried: lone: mds=off is ineffective", "no return timer", "never booted the grub-bls", "rpm-ostree"),
+        "-e mitigation_reboot_ok=true",
+    ):
+        assert done.says(text), done.output
+    assert done.records("boxed", "facts")
+
+
+def test_a_failed_host_is_restored_and_a_lost_one_stops_the_run(tmp_path):
+    fleet = Fleet(tmp_path, "crashes", "deaf", "vanishes", "waits")
+    before = {name: host.files() for name, host in fleet.items()}
+    fleet["crashes"].inject(panics_with="mitigations=off")
+    fleet["deaf"].inject(deaf_loader=True)
+    fleet["vanishes"].inject(lost_at_boot=3)
+
+    done = fleet.run("ab", **ONE_ROUND, **hooks(tmp_path)).failed()
+
+    assert [outcome(done, name) for name in fleet] == [
+        *[("failed", True)] * 2,
+        ("unreachable", False),
+        ("skipped", None),
+    ]
+    assert done.says("that kernel crashed") and done.says("ignored a harmless one-shot")
+    assert done.says("State unknown") and done.says("SSH host key")
+    assert "undrain" in hook_calls(done, "crashes") and "undrain" not in hook_calls(done, "vanishes")
+    assert len(done.records("vanishes", "measurement")) == 1
+    assert not fleet["waits"].boots
+
+    fleet["vanishes"].inject()
+    unasked = fleet.run("restore", "--limit", "vanishes", folder="unasked").failed()
+    assert unasked.says("mitigation_reboot_ok=true") and len(fleet["vanishes"].boots) == 3
+    restored = fleet.run("restore", folder="restore", reboot_ok=True).succeeded()
+    assert {name: host.files() for name, host in fleet.items()} == before
+    assert "specfleet" not in fleet["vanishes"].line
+    assert len(restored.records("vanishes", "measurement")) == 1
+
+
+def test_stray_output_is_not_taken_for_a_reboot_and_a_power_cut_loses_one_boot(tmp_path):
+    fleet = Fleet(tmp_path, "noisy", "dark")
+    fleet["noisy"].inject(stray_output_at_boot=2)
+    fleet["dark"].inject(power_cut_in=["benchmark", 3])
+
+    done = fleet.run("ab", serial=2, **ONE_ROUND).failed()
+    assert [outcome(done, name) for name in fleet] == [("measured", True), ("failed", True)]
+    kept = done.records("dark", "measurement")
+
+    resumed = fleet.run("ab", serial=2, **ONE_ROUND).succeeded()
+    assert outcome(resumed, "dark") == ("measured", True)
+    assert resumed.records("dark", "measurement")[:-1] == kept and len(kept) == 1
+    assert len(fleet["noisy"].boots) == 4
+
+
+def test_a_controller_that_lost_its_disk_resumes_by_run_id(tmp_path):
+    fleet = Fleet(tmp_path, "done", "midway")
+    before = {name: host.files() for name, host in fleet.items()}
+    with fleet.start("ab", **ONE_ROUND) as running:
+        running.wait_for_records("plan", 2)
+        assert fleet.run("ab", **ONE_ROUND).failed().says("is still running in")
+        running.wait_for_records("measurement", 3)
+    first = running.finish()
+    run, measured = first.records(kind="run")[0]["run"], {record["id"] for record in first.records(kind="measurement")}
+    assert fleet.run("report", folder="salvage", inputs=first.folder).succeeded().report["comparisons"]
+    shutil.rmtree(first.folder)
+
+    intruder = fleet.run("ab", "--limit", "midway", folder="other", **ONE_ROUND).failed()
+    assert intruder.says(f"Run {run}") and intruder.says("holds this host")
+
+    resumed = fleet.run("ab", resume=run, **ONE_ROUND).succeeded()
+    assert measured < {record["id"] for record in resumed.records(kind="measurement")}
+    assert [outcome(resumed, name) for name in fleet] == [("measured", True)] * 2
+    assert len(fleet["done"].boots) == 4
+    assert {name: host.files() for name, host in fleet.items()} == before
+
+
+def test_a_profile_that_does_nothing_gets_one_boot_and_a_failed_workload_spares_the_rest(tmp_path):
+    fleet = Fleet(tmp_path, "a")
+    fleet["a"].inject(ignores="pti=off")
+    witness = tmp_path / "before ran"
+    profiles = {
+        "current": None,
+        "nopti": "pti=off",
+        "fast": {"parameters": "mitigations=off", "before": f"echo >>'{witness}'"},
+    }
+    workloads = [{"command": "echo broken pipe; exit 3"}, WORKLOAD]
+
+    done = fleet.run("ab", reboot_ok=True, boots_per_profile=2, profiles=profiles, workloads=workloads).succeeded()
+
+    assert Counter(boot["profile"] for boot in done.records(kind="boot")) == {"current": 2, "fast": 2, "nopti": 1}
+    assert {row["profile"] for row in done.report["comparisons"]} == {"fast"}
+    assert all("broken pipe" in record["output"] for record in done.records(kind="measurement")[::2])
+    assert witness.read_text() == "\n\n"
+
+
+def test_other_peoples_work_is_never_exposed(tmp_path):
+    fleet = Fleet(tmp_path, "busy", "waived", variables={"waived": {"mitigation_waive": "virtual_machines"}})
+    for host in fleet.values():
+        boot_trees.write(host.root, "proc/4711/comm", "qemu-system-x86\n")
+
+    done = fleet.run("ab", reboot_ok=True, self_test=True, **hooks(tmp_path)).succeeded()
+
+    assert outcome(done, "busy") == ("skipped", None) and done.says("runs virtual machines")
+    assert not fleet["busy"].boots and hook_calls(done, "busy") == ["drain", "undrain"]
+    assert outcome(done, "waived") == ("audited", True) and len(fleet["waived"].boots) == 2
+
+
+def test_a_host_that_is_unhealthy_at_home_stays_out_of_service_and_stops_the_run(tmp_path):
+    fleet = Fleet(tmp_path, "sick", "waits")
+    failing = {"health": "mitigation_boot.purpose == 'home'"}
+
+    done = fleet.run("ab", reboot_ok=True, self_test=True, **hooks(tmp_path, failing)).failed()
+
+    assert done.says("health says no") and "undrain" not in hook_calls(done, "sick")
+    assert not fleet["waits"].boots
+
+
+def test_the_callback_writes_the_report_when_a_hook_loses_every_host(tmp_path):
+    fleet = Fleet(tmp_path, "a", "b", variables={"b": {"mitigation_reboot_ok": False}})
+    fleet["b"].inject(down=True)
+    drain = boot_trees.write(tmp_path, "drain.yml", "- ansible.builtin.ping:\n  delegate_to: b\n")
+
+    done = fleet.run("ab", drain_tasks=drain, **ONE_ROUND).failed()
+
+    assert [host["status"] for host in done.report["hosts"].values()] == ["failed", "unreachable"]
+    assert done.says("The report is") and not fleet["a"].boots
+
+
+def test_sampling_and_a_deadline_leave_hosts_alone(tmp_path):
+    fleet = Fleet(tmp_path, "a", "b", "c")
+
+    done = fleet.run("ab", sample=2, deadline="2020-01-01 05:30", **ONE_ROUND).succeeded()
+
+    assert sorted(host["status"] for host in done.report["hosts"].values()) == ["audited", "skipped", "skipped"]
+    assert done.says("deadline passed") and not any(host.boots for host in fleet.values())
