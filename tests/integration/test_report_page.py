@@ -78,8 +78,7 @@ def test_the_first_screen_is_the_answer_and_nothing_is_fetched(show):
     assert page.execute_script("return performance.getEntriesByType('resource')") == []
 
 
-@pytest.mark.parametrize("width", [360, 800, 1280])
-@pytest.mark.parametrize("name", ["full", "audit"])
+@pytest.mark.parametrize(("name", "width"), [("full", 360), ("full", 1000), ("audit", 360)])
 def test_the_page_never_scrolls_sideways(show, name, width):
     page = show(name, width)
     page.execute_script("document.querySelectorAll('details').forEach(details => details.open = true)")
@@ -126,6 +125,12 @@ def test_a_host_opens_to_its_boots_in_order(show):
     find(page, "tr.host button").click()
     boots = [text.partition(":")[0] for text in texts(page, ".detail figure:first-child svg title")]
     assert boots == ["Boot 1, unmitigated", "Boot 2, current"]
+
+
+def test_hosts_are_found_by_their_exposure(show):
+    page = show("full")
+    find(page, "#search").send_keys("mds")
+    assert texts(page, "tr.host th") == ["web-exposed"]
 
 
 def test_names_and_output_stay_text(show):

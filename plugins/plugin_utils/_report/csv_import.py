@@ -6,6 +6,7 @@ from __future__ import annotations
 import csv
 import hashlib
 import itertools
+import operator
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +21,7 @@ from .csv_numbers import NumberStyle, read_number
 from .model import INDEXES, Json, grouped
 from .protection import RELATIONS
 from .samples import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, unguarded
+from .wording import count, listing
 
 MOST_BYTES = 512 * 1024 * 1024
 MOST_ROWS = 5_000_000
@@ -74,6 +76,13 @@ def import_csv(paths: Sequence[Path], warn: Callable[[str], None]) -> Iterator[R
     missing = sum(runs.values.count(None) for runs in table.values())
     if missing:
         warn(f"Imported values that are empty, zero or negative count as missing: {missing:,} of them.")
+    # Rows with a relation come from a run's own samples.csv, where every name is as the inventory had it.
+    _require_one_spelling([runs for runs in table.values() if not runs.labels.relation])
+    hosts = grouped(table.values(), lambda runs: (runs.labels.host, runs.labels.cohort))
+    lonely = [own[0] for own in hosts.values() if len({runs.labels.profile for runs in own}) == 1]
+    if lonely:
+        names = listing([f"{runs.labels.host} in {runs.labels.cohort}" for runs in lonely])
+        warn(f"Only one profile was imported, so nothing is compared, for {names}.")
     for cohort, own in grouped(table.values(), lambda runs: runs.labels.cohort).items():
         _require_consistency(own)
         yield from _records(cohort, own)
@@ -156,8 +165,8 @@ def _rows(
             if filled and not is_comment:
                 if len(row) < needed or "".join(row[width:]).strip():
                     raise MitigationError(
-                        f"{path}, line {line}, has {len(row)} cells where the header has {width}. Look for a row that "
-                        f"is no sample, an unclosed quote, or a cell that holds {delimiter!r} and needs quotes."
+                        f"{path}, line {line}, has {count(len(row), 'cell')} where the header has {width}. "
+                        f"Look for a row that is no sample, an unclosed quote, or a {delimiter!r} in an unquoted cell."
                     )
                 # Files that were joined with cat repeat their header.
                 if "host" not in row[host_column].lower() or _column_names(row)[:width] != header[:width]:
@@ -215,10 +224,15 @@ def _require_consistency(table: list[_Runs]) -> None:
             (("profile", labels.profile), ("relation",)),
         ):
             _require_same(firsts.setdefault(key, runs), runs, names)
-    for name in ("host", "profile", "workload", "metric"):
+
+
+def _require_one_spelling(table: list[_Runs]) -> None:
+    """A slip in one cell would silently start another host, profile or cohort."""
+    for name in ("cohort", "host", "profile", "workload", "metric"):
         spellings: dict[str, _Runs] = {}
-        for runs in table:
-            _require_same(spellings.setdefault(getattr(runs.labels, name).casefold(), runs), runs, [name])
+        for text, (runs, *_) in grouped(table, operator.attrgetter(f"labels.{name}")).items():
+            plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+            _require_same(spellings.setdefault(plain, runs), runs, [name])
 
 
 def _plan(cohort: str, table: list[_Runs]) -> Json:

@@ -5,11 +5,12 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 
 from ...module_utils._errors import MitigationError
 
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf", "infinity")
-_SPACING = re.compile("[ '\u00a0\u2009\u2019\u202f]")
+_SPACING = re.compile("['\u2019]")
 _EXTREMES = (1e-100, 1e100)
 
 
@@ -66,4 +67,4 @@ def read_number(cell: str, decimal_mark: str) -> float | None:
 
 
 def _plain(cell: str) -> str:
-    return _SPACING.sub(" ", cell).strip().replace("\u2212", "-")
+    return _SPACING.sub(" ", unicodedata.normalize("NFKC", cell)).strip().replace("\u2212", "-")

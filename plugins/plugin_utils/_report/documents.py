@@ -112,17 +112,20 @@ def _host_data(report: Json, views: Sequence[CohortView]) -> Json:
             own = (row for row in view.rows(contrast["profile"], view.everything) if row["scope"] == "host")
             for name, same in grouped(own, lambda row: row["name"]).items():
                 rows.setdefault(name, []).extend(row for row in same if row["primary"])
-    gaps = {
-        name: sum(state not in SAFE_STATES for state in group["states"].values()) if group["states"] else None
-        for group in report["exposure"]["groups"]
-        for name in group["hosts"]
-    }
+    gaps = {}
+    for group in report["exposure"]["groups"]:
+        unsafe = [text(f"{name} {state}") for name, state in group["states"].items() if state not in SAFE_STATES]
+        gaps.update(dict.fromkeys(group["hosts"], unsafe if group["states"] else None))
+    remarks = {name: list(host["confounders"]) for name, host in report["hosts"].items()}
+    for finding in report["policy"]["findings"] if report["policy"] else ():
+        for name in finding["hosts"]:
+            remarks[name].append(finding["reason"])
     hosts = [
         {
             "name": wording.printable(name),
             "about": [text(host[key]) for key in ("status", "cohort", "reason", "kernel", "microcode", "policy")],
             "groups": [text(group) for group in host["groups"] if group != "all"],
-            "confounders": [text(one) for one in host["confounders"]],
+            "remarks": [text(remark) for remark in remarks[name]],
             "gaps": gaps.get(name),
             "emulated": int(host["emulated"]),
             "boots": [

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from . import overview, wording
 from .model import Json, grouped
+from .protection import SAFE_STATES
 from .wording import listing, percent, signed, span, words
 
 MOST_ROWS = 200
@@ -138,10 +139,11 @@ def host_groups(report: Json) -> Table:
             group["name"],
             hosts(group["hosts"]),
             *(", ".join(name for name, own in group["states"].items() if own == state) for state in states),
+            f"{sum(state in SAFE_STATES for state in group['states'].values())} of {len(group['states'])}",
         )
         for group in report["exposure"]["groups"]
     )
-    return table(("Like hosts", "Hosts", *map(str.capitalize, states)), rows)
+    return table(("Like hosts", "Hosts", *map(str.capitalize, states), "Mitigated or not affected"), rows)
 
 
 def microcode(report: Json) -> Table:

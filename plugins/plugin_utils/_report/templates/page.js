@@ -13,9 +13,11 @@
   const hosts = data.hosts.map((host) => {
     const [status, cohort, reason, kernel, microcode, policy] = host.about.map((place) => text(place));
     const groups = host.groups.map(text);
-    const words = [host.name, status, cohort, reason, kernel, microcode, policy, policy.replace("_", " "), ...groups];
+    const exposures = host.gaps?.map(text) ?? [];
+    const about = { status, cohort, reason, kernel, microcode, policy, groups, exposures };
+    const words = [host.name, policy.replace("_", " "), ...Object.values(about).flat()].join(" ").toLowerCase();
     const change = host.results.length ? host.results[0][3] : null;
-    return { ...host, status, cohort, reason, kernel, microcode, policy, groups, change, words: words.join(" ").toLowerCase() };
+    return { ...host, ...about, change, words, gaps: host.gaps?.length ?? null };
   });
 
   function fill(node, attributes, children) {
@@ -94,7 +96,8 @@
     const charts = [...series].map(([workload, points]) => bootChart(workload, points, resultsOf(workload)));
     return html("tr", { class: "detail" }, html("td", { colspan: columns.length },
       ...(host.reason ? [html("p", {}, host.reason)] : []),
-      ...host.confounders.map((place) => html("p", { class: "statement warn" }, text(place))),
+      ...host.remarks.map((place) => html("p", { class: "statement warn" }, text(place))),
+      ...(host.gaps ? [html("p", {}, `Exposed or unknown: ${host.exposures.join(", ")}.`)] : []),
       html("p", { class: "legend" }, ...legend, html("span", {}, host.cohort || "No facts were gathered.")),
       html("div", { class: "charts" }, ...charts)));
   }

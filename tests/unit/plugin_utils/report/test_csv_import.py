@@ -83,6 +83,7 @@ def test_a_missing_value_is_never_a_zero(load, value):
         (CLEAN.replace("96.5,higher", "96.5,lower"), "line 3: better is 'lower', but 'higher' at .*line 2"),
         (CLEAN.replace("B,2", "B,1"), "line 3: profile is 'B', but 'A' at .*one sequence"),
         (CLEAN.replace("B,2", "b,2"), "line 4: profile is 'B', but 'b'"),
+        (CLEAN.replace("büro1,B,2", "büro1.,B,2"), "line 3: host is 'büro1.', but 'büro1'"),
         (CLEAN.replace("B,2", "B,two"), "line 3: the boot is 'two'"),
         (CLEAN.replace("B,2", ",2"), "line 3: the profile is empty"),
         (b"PK\3\4\0\0\0", "not a text file"),
@@ -91,6 +92,10 @@ def test_a_missing_value_is_never_a_zero(load, value):
 def test_a_bad_file_gets_its_line_and_cause(load, text, message):
     with pytest.raises(MitigationError, match=message):
         load(text)
+
+
+def test_a_host_with_one_profile_is_pointed_out(load):
+    assert "for buero1 in Imported hosts" in load(CLEAN.replace("büro1,B,2", "buero1,B,2"))["warnings"][0]
 
 
 def test_too_many_rows_are_refused_before_any_is_read(load, monkeypatch):
