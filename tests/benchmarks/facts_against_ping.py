@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The wall time of mitigation_facts as a multiple of ansible.builtin.ping's, on this machine."""
+"""The wall time of mitigation_facts as a multiple of ansible.builtin.ping's, on this machine.
+
+Ansible packs a module once for a run, so one host bears all of that cost and several share it. Both cases count.
+"""
 
 import os
 import statistics
@@ -9,29 +12,32 @@ import time
 from pathlib import Path
 
 TARGET = 1.2
-PAIRS = 21
-MODULES = ("ansible.builtin.ping", "specfleet.mitigations.mitigation_facts")
+PAIRS_BY_HOSTS = {1: 11, 5: 5}
+PING, FACTS = MODULES = ("ansible.builtin.ping", "specfleet.mitigations.mitigation_facts")
 COLLECTIONS = Path(__file__).resolve().parents[2] / "collections"
 
 
-def seconds_for(module):
-    command = [sys.executable, "-m", "ansible", "adhoc", "all", "-i", "localhost,", "-c", "local", "-m", module]
+def seconds_for(module, hosts):
+    inventory = "".join(f"local{number}," for number in range(hosts))
+    command = [sys.executable, "-m", "ansible", "adhoc", "all", "-i", inventory, "-c", "local", "-f", "1", "-m", module]
     environment = dict(os.environ, ANSIBLE_COLLECTIONS_PATH=str(COLLECTIONS), ANSIBLE_PYTHON_INTERPRETER=sys.executable)
     start = time.perf_counter()
     subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=True)
     return time.perf_counter() - start
 
 
-def main():
-    for module in MODULES:
-        seconds_for(module)
+def ratio_for(hosts, count):
     # Pairs in alternating order, so that a change in the machine's load hits both alike.
-    pairs = [{module: seconds_for(module) for module in MODULES[:: 1 if pair % 2 else -1]} for pair in range(PAIRS)]
-    for module in MODULES:
-        print(f"{module}: median {statistics.median(pair[module] for pair in pairs):.3f} s")
-    ratio = statistics.median(pair[MODULES[1]] / pair[MODULES[0]] for pair in pairs)
-    print(f"ratio: {ratio:.2f} over {PAIRS} pairs (target: at most {TARGET})")
-    return int(ratio > TARGET)
+    pairs = [{module: seconds_for(module, hosts) for module in MODULES[:: (-1) ** pair]} for pair in range(count)]
+    ping, facts = (statistics.median(pair[module] for pair in pairs) for module in MODULES)
+    ratio = statistics.median(pair[FACTS] / pair[PING] for pair in pairs)
+    print(f"{hosts} host(s): ping {ping:.2f} s, facts {facts:.2f} s, ratio {ratio:.2f} (target: at most {TARGET})")
+    return ratio
+
+
+def main():
+    seconds_for(FACTS, 1)
+    return int(max(ratio_for(hosts, count) for hosts, count in PAIRS_BY_HOSTS.items()) > TARGET)
 
 
 if __name__ == "__main__":
