@@ -61,9 +61,10 @@ class _Visit:
         self.records = grouped(records, lambda record: record["kind"])
         self.groups = self.last("facts").get("groups") or run["hosts"].get(host) or []
         self.outcome = self.last("outcome")
-        # A boot after the last outcome means that the run was resumed, and cut short again.
-        if not self.outcome or (self.last("boot").get("time") or "") > (self.outcome["time"] or ""):
-            self.outcome = {"status": "failed", "reason": INTERRUPTED, "restored": False if self.last("boot") else None}
+        # Leaving the default after the last outcome means that the run was resumed, and cut short again.
+        departures = [self.last(kind)["time"] or "" for kind in ("claimed", "boot") if kind in self.records]
+        if not self.outcome or max(departures, default="") > (self.outcome["time"] or ""):
+            self.outcome = {"status": "failed", "reason": INTERRUPTED, "restored": False if departures else None}
 
     def last(self, kind: str) -> Record:
         return self.records.get(kind, [{}])[-1]

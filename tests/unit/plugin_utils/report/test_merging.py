@@ -66,6 +66,13 @@ def test_an_interrupted_run_keeps_its_finished_boots_and_a_restore_mends_the_hos
     assert (host["status"], host["restored"]) == ("failed", True)
 
 
+def test_a_host_interrupted_before_its_first_boot_is_not_called_restored(build):
+    run = Run().target("web0")
+    run.remove("outcome")
+    run.add("claimed", "web0")
+    assert build(run)["hosts"]["web0"]["restored"] is False
+
+
 def test_a_boot_that_was_done_again_counts_once_and_outdates_the_outcome(build):
     run = measured_fleet(1)
     first = run.find("boot")[0]
