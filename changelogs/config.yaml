@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-# Describe each change in a file under fragments/. `antsibull-changelog release` then writes CHANGELOG.md.
+# Describe each change in a file under fragments/. `antsibull-changelog release` then writes CHANGELOG.rst.
 ---
 title: specfleet.mitigations
 changes_file: changelog.yaml
@@ -9,6 +9,7 @@ changelog_sort: version
 keep_fragments: false
 ignore_other_fragment_extensions: true
 use_fqcn: true
+vcs: auto
 output:
-  - file: CHANGELOG.md
-    format: md
+  - file: CHANGELOG.rst
+    format: rst

@@ -49,9 +49,10 @@ tarball: $(VENV)/.demo ## Build the collection, in build/
 $(INSTALLED): tarball
 	ANSIBLE_COLLECTIONS_PATH=build/installed $(VENV)/bin/ansible-galaxy collection install --force $(TARBALL) </dev/null
 
-# ansible-test needs tests/config.yml, which is not shipped, and sees no file in a folder that git ignores.
-sanity: export GIT_CEILING_DIRECTORIES := $(CURDIR)/build
+# ansible-test needs tests/config.yml, which is not shipped. It also needs a repository of its own:
+# under a folder that git ignores, it sees no file and passes. Its first run downloads pip.
 sanity: $(ENVIRONMENTS)/2.16/ready $(ENVIRONMENTS)/2.19/ready $(INSTALLED) ## Run ansible-test sanity on the built collection
+	git init --quiet $(INSTALLED)
 	install -D -m 644 tests/config.yml $(INSTALLED)/tests/config.yml
 	cd $(INSTALLED) && $(call in_environment,2.19) && \
 		ansible-test sanity --local --python "$$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')"
