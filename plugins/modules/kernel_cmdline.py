@@ -119,7 +119,8 @@ def main() -> None:
         supports_check_mode=True,
     )
     params = module.params
-    present, absent = (params["parameters"], []) if params["state"] == "present" else ([], params["parameters"])
+    present = params["parameters"] if params["state"] == "present" else []
+    absent = params["parameters"] if params["state"] == "absent" else []
     try:
         catalogue = Catalogue(params["catalogue"])
         catalogue.validate(present)

@@ -76,7 +76,7 @@ def test_an_included_file_is_followed(tmp_path):
         'L="$(cat /x)"', "A=`x`\nL=$A", "L=${A%x}", "if x; then\nL=a\nfi", "x && L=a", "x ||\nL=a", "L=a | x",
         "f() { L=a; }\nL=b\nf", "for L in a; do :; done", ": ${L:=a}", "L=$GRUB_DEVICE", "L=$'a'", "eval x", "return",
         "L=quiet splash", 'L = "a"', 'L="a', "L='a", 'L+=" a"', ". /none", "if x; then", "cat <<E\nL=a\nE",
-        'L="a"\r\n', '\ufeffL="a"', ". /etc/default/grub", "#" * 300000,
+        'L="a"\r\n', "# a\rL=a", '\ufeffL="a"', ". /etc/default/grub", "#" * 300000,
     ],
     ids=lambda script: script[:30],
 )  # fmt: skip

@@ -205,7 +205,7 @@ class Grub(BootStack):
 
     def _placements(self, menu: Menu, item: Item, line: str) -> List[Edits]:
         """custom.cfg first: it comes after all other entries, and no generator rewrites it."""
-        flags = " --unrestricted" if item.unrestricted else ""
+        flags = " --unrestricted" if item.unrestricted or (menu.chosen() or item).unrestricted else ""
         body = "".join(f"\t{command}\n" for command in menu.trial_body(item, line))
         block = f"{_BEGIN}menuentry 'specfleet trial (one boot only)'{flags} --id {TRIAL_ID} {{\n{body}}}\n{_END}"
         others = self._custom_without_trial()

@@ -94,8 +94,8 @@ class Menu:
             body += [f"devicetree {device}{path}" for path in item.file.fields.get("devicetree", [])]
 
         def load(command: str, paths: Sequence[str]) -> str:
-            # A device named by a variable is only known at boot.
-            return " ".join([command, *(device + grub_script.quote(path).replace("()", "($root)") for path in paths)])
+            parts = (path.rpartition(")") if path.startswith("(") else (device, "", path) for path in paths)
+            return " ".join([command, *(start + end + grub_script.quote(rest) for start, end, rest in parts)])
 
         body.append(f"{load(linux[0], linux[1:2])} {grub_script.spell(line)}")
         return body + [load(initrd[0], initrd[1:]) for initrd in self._initrds(item)]
@@ -107,7 +107,9 @@ class Menu:
     def _loads_of(self, item: Item, **overrides: str) -> List[List[str]]:
         if item.file:
             options = grub_script.parse("linux " + item.file.fields.get("options", [""])[0], item.file.path)[0].words
-            initrds = " ".join(item.file.fields.get("initrd", [])).split()
+            folder = item.file.get("linux").rpartition("/")[0]
+            initrds = [f"{folder}/{name}" for name in self.variables.get("early_initrd", "").split()]
+            initrds += " ".join(item.file.fields.get("initrd", [])).split()
             return [
                 ["linux", item.file.get("linux"), *grub_script.expand(options[1:], self.variables)],
                 ["initrd", *grub_script.expand(initrds, self.variables)],
@@ -134,7 +136,9 @@ class Menu:
         return succeeded
 
     def _execute(self, command: Command, script: str, items: List[Item]) -> bool:
-        name, *arguments = grub_script.expand(command.words, self.variables) or [""]
+        # A device that a variable names is only known at boot, so it stays as it is written.
+        words = [word.replace("($", "(\\$", 1) if word.startswith(("($", '"($')) else word for word in command.words]
+        name, *arguments = grub_script.expand(words, self.variables) or [""]
         self.commands_run.add(name)
         if name == "if":
             blocks = command.blocks
@@ -152,6 +156,7 @@ class Menu:
         elif name in ("source", ".") and arguments:
             self._source(arguments[0], items)
         elif name in ("blscfg", "bls_import"):
+            self.variables.setdefault("kernelopts", self.variables.get("default_kernelopts", ""))
             items.extend(self._bls_items())
         elif name in LINUX + INITRD:
             self._loads.append([name, *arguments])

@@ -14,7 +14,7 @@ INITRD = ("initrd", "initrd16", "initrdefi")
 _DOUBLE_QUOTED = r'"(?:\\.|[^"\\])*"'
 _LEXEME = re.compile(
     rf"""[ \t\r]+|\\\n|#[^\n]*|([\n;{{}}]|(?:'[^']*'|{_DOUBLE_QUOTED}|\\.|\$\{{[^}}]*\}}|[^\s;{{}}'"\\])+|.)""",
-    re.DOTALL,
+    re.DOTALL | re.ASCII,
 )
 _VARIABLE = r"\$\{[^}]*\}|\$\w+"
 _PIECE = re.compile(rf"'[^']*'|{_DOUBLE_QUOTED}|\\.|{_VARIABLE}|[^'\"\\$]+|.", re.DOTALL)

@@ -46,6 +46,8 @@ def change_parameters(
 
     before = _checked_line(stack, waivers)
     stored = [before, stack.template_line() or ""]
+    if "\xa0" in "".join(stored):
+        raise Refusal("The host's command line has a no-break space, which hides a parameter. Retype it as a space.")
     old = [token for line in stored for token in cmdline.kernel_tokens(line)]
     memory = {token: past for token, past in load_state(host, _DISPLACED).items() if token in old}
     leaving = [memory[token] for token in memory if is_unwanted(token)]

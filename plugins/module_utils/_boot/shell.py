@@ -85,7 +85,7 @@ class Shell:
         text = (self._drafts[path] if path in self._drafts else read_existing(self._host, path)) or ""
         if len(text) > _LARGEST or self._depth > _DEEPEST:
             raise Refusal(f"{path} is over {_LARGEST // 1024} KiB or includes itself. Simplify it.")
-        if text.startswith("\ufeff") or re.search(r"\0|(?:^|\n)[^#\n]*\r", text):
+        if text.startswith("\ufeff") or re.search(r"\0|\r[^\n]|(?:^|\n)[^#\n]*\r", text):
             raise Refusal(
                 f"{path} has Windows line ends or encoding, which a shell misreads. Convert it with dos2unix."
             )

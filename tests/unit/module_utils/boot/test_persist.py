@@ -141,6 +141,11 @@ def test_a_foreign_trees_commands_are_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_no_break_space_is_named(tmp_path):
+    with pytest.raises(Refusal, match="no-break space"):
+        change(trees.suse_grub(tmp_path, "quiet\xa0mds=off"), ["mds=full"])
+
+
 def test_the_root_is_never_changed(tmp_path):
     with pytest.raises(Refusal, match="root="):
         change(trees.systemd_boot(tmp_path), absent=["root"])

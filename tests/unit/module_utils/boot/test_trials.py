@@ -93,6 +93,21 @@ def test_the_trial_entry_cannot_save_or_repeat_itself(tmp_path):
     assert commands == ["load_video", "search", "linux", "initrd"]
 
 
+def test_a_device_that_is_found_at_boot_stays_a_variable(tmp_path):
+    replace(trees.debian_grub(tmp_path), "boot/grub/grub.cfg", "\tlinux\t", "\tset disk=hd0\n\tlinux (${disk})")
+    arm(tmp_path)
+    assert "linux (${disk})/boot/vmlinuz-6.12.9-amd64 root=" in trees.read(tmp_path, "boot/grub/custom.cfg")
+
+
+def test_bls_entries_get_grubs_fallback_options_and_early_microcode(tmp_path):
+    replace(trees.el8(tmp_path), "boot/grub2/grub.cfg", "set kernelopts", "set default_kernelopts")
+    (tmp_path / "boot/grub2/grubenv").unlink()
+    trees.set_grubenv(tmp_path, early_initrd="ucode.img")
+    trees.write(tmp_path, "boot/ucode.img", "")
+    assert arm(tmp_path).default_line() == f"{trees.ROOT} {trees.LINE}"
+    assert "initrd ($root)/ucode.img ($root)/initramfs" in trees.read(tmp_path, "boot/grub2/custom.cfg")
+
+
 def test_a_password_protected_menu_keeps_the_trial_unrestricted(tmp_path):
     arm(trees.el9(tmp_path))
     assert "--unrestricted" in trees.read(tmp_path, "boot/grub2/custom.cfg")
