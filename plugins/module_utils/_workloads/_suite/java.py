@@ -12,7 +12,7 @@ from ..workload import Figures, Metric, Program, Workload
 
 _RPM = ["java-17-openjdk-devel", "java-21-openjdk-devel", "java-11-openjdk-devel"]
 JAVAC = Program(["javac"], apt=["default-jdk-headless"], dnf=_RPM, zypper=_RPM)
-_CLASSES_PER_SECOND = 80
+_CLASSES_PER_SECOND = 20
 # Without the last, the JVM leaves a folder in /tmp.
 _JVM = ["-J-Xms256m", "-J-Xmx256m", "-J-XX:+IgnoreUnrecognizedVMOptions", "-J-XX:-UsePerfData"]
 _METHOD = """
@@ -32,7 +32,7 @@ class Java(Workload):
         return 0
 
     def fixed_seconds(self) -> float:
-        return 1.5 + self._classes() / _CLASSES_PER_SECOND
+        return 3 + self._classes() / _CLASSES_PER_SECOND
 
     def setup_seconds(self) -> float:
         return 0.5
