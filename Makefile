@@ -6,10 +6,10 @@ PYTEST := $(VENV)/bin/pytest -q
 INSTALL := sh tests/packages/install.sh
 SOURCE := ansible_collections.specfleet.mitigations.plugins
 
-.PHONY: help demo audit test quick lint unit integration lab-smoke lab benchmarks packages lab-packages
+.PHONY: help demo audit test quick lint unit integration lab-smoke lab lab-faults benchmarks docs packages lab-packages
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
 
 demo: $(VENV)/.demo lab-packages ## Run the real experiment on two emulated guests
 	$(VENV)/bin/python -m tests.lab.demo
@@ -32,16 +32,34 @@ unit: $(VENV)/.test
 	$(PYTEST) -n 2 tests/unit
 
 integration: $(VENV)/.test packages
-	$(PYTEST) -n 2 tests/integration
+	$(PYTEST) -n 2 --dist loadgroup tests/integration
 
 lab-smoke: $(VENV)/.test lab-packages
 	$(PYTEST) tests/lab/scenarios/test_smoke.py
+
+lab: lab-smoke lab-faults ## Every scenario on real reboots; about an hour
+	$(PYTEST) tests/lab/scenarios --ignore-glob '*/test_smoke.py' --ignore-glob '*/test_faults.py' \
+		--ignore-glob '*/test_stock.py'
+
+lab-faults: $(VENV)/.test lab-packages ## Crashes, power cuts and kernel updates on stock guests of both loaders
+	$(PYTEST) tests/lab/scenarios/test_stock.py
+	$(PYTEST) -n 2 --dist loadgroup tests/lab/scenarios/test_faults.py
+
+benchmarks: $(VENV)/.test packages ## Measure the speed, memory and accuracy targets
+	@status=0; for script in tests/benchmarks/[a-z]*.py; do echo "== $$script"; \
+		PYTHONPATH=playbooks/collections $(VENV)/bin/python -m tests.benchmarks.$$(basename $$script .py) || status=1; \
+	done; exit $$status
+
+docs: $(VENV)/.demo ## Rewrite docs/variables.md
+	PYTHONPATH=playbooks/collections $(VENV)/bin/python -m tests.variables_page
 
 packages:
 	@$(INSTALL) tests/packages/*.txt
 
 lab-packages:
 	@$(INSTALL) tests/packages/lab.txt
+
+include tests/release.mk
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(INSTALL) tests/packages/python.txt
