@@ -46,11 +46,6 @@ options:
       - How long each timed phase of a run lasts. It may be a fraction, which some tools round up.
     type: float
     default: 5
-  before:
-    description:
-      - A shell command that is run once, first, as the user that runs the module. It may take up to 30 minutes.
-      - If it succeeds, what it changed or started is left as it is.
-    type: str
   counters:
     description: Add one run, which is not scored, under C(perf stat) and C(turbostat).
     type: bool
@@ -174,17 +169,18 @@ def main() -> None:
             "options": {"type": "dict", "default": {}},
             "runs": {"type": "int", "default": 5},
             "seconds": {"type": "float", "default": 5},
-            "before": {"type": "str"},
             "counters": {"type": "bool", "default": False},
             "trial": {"type": "dict"},
-        }
+        },
+        # Ansible's note of each call would put a trial's records in the host's journal, just before measuring.
+        no_log=True,
     )
     params = module.params
-    arguments = [params[name] for name in ("workload", "options", "runs", "seconds", "before", "counters")]
+    arguments = [params[name] for name in ("workload", "options", "runs", "seconds", "counters")]
     try:
         result = measure_in_trial(Host(), params["trial"], lambda: measure(*arguments))
     except MitigationError as error:
-        result = {"error": str(error), "output": ""}
+        result = {"error": str(error), "output": "", "error_kind": type(error).__name__}
     if "error" in result:
         module.fail_json(msg=result["error"], **result)
     module.exit_json(**result)

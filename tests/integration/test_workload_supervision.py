@@ -110,15 +110,6 @@ def test_our_processes_sleep_through_a_run():
     assert "metrics" in call("command", {"command": command})
 
 
-def test_before_runs_first_and_what_it_starts_is_kept(tmp_path):
-    pid = tmp_path / "pid"
-    result = call("command", {"command": f"kill -0 $(cat {pid})"}, before=f"sleep 60 & echo $! > {pid}")
-    os.kill(int(pid.read_text()), signal.SIGKILL)
-    assert "metrics" in result
-    result = call("syscall", before="echo no such knob; false")
-    assert "'before' command failed" in result["msg"] and "no such knob" in result["output"]
-
-
 def test_an_offline_cpu_is_refused():
     assert "nosmt" in call("syscall", {"cpus": 8191})["msg"]
 

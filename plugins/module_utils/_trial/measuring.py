@@ -17,6 +17,8 @@ def measure_in_trial(
     keep_in_touch(host, trial["lease"])
     require_same_boot(host, trial["record"]["boot_id"])
     result = measure()
+    if result.get("interrupted"):
+        return result
     record = dict(trial["record"], **result)
     add_to_journal(host, record["run"], [record])
     return dict(result, record=record)

@@ -83,7 +83,7 @@ def _change_default(call: Call, stack: BootStack, change: Dict[str, Any]) -> Non
     # Remembered first: a change that is cut short can then still be rolled back.
     write_memory(call.host, change["memory"])
     if change["line"] is not None:
-        set_line(call.host, stack, change["line"])
+        set_line(call.host, stack, change["line"], waivers=call.waivers)
     log_change(call.host, change["message"])
 
 

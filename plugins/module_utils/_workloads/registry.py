@@ -46,7 +46,6 @@ WORKLOADS = (
     *("sysbench", "openssl", "compile", "java", "gather", "coremark", "aim9", "phoronix"),
 )
 
-BEFORE_LIMIT_SECONDS = 1800.0
 CLEAN_UP_SECONDS = 60.0
 
 
@@ -73,13 +72,11 @@ def limit_seconds(
     options: Optional[Dict[str, Any]],
     runs: int,
     seconds: float,
-    before: bool = False,
     counters: bool = False,
 ) -> float:
     """The most that one module call can take."""
     workload = create(name, options, seconds)
-    measuring = workload.setup_limit() + (1 + runs + counters) * workload.run_limit() + CLEAN_UP_SECONDS
-    return measuring + before * (BEFORE_LIMIT_SECONDS + CLEAN_UP_SECONDS)
+    return workload.setup_limit() + (1 + runs + counters) * workload.run_limit() + CLEAN_UP_SECONDS
 
 
 def _load(name: str) -> Type[Workload]:

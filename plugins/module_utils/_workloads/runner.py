@@ -10,9 +10,9 @@ from typing import Any, Callable, Dict, Iterator, List, Optional
 from .._errors import MitigationError
 from . import registry
 from .activity import activity_between, take_reading
-from .bench import Bench, require_success
+from .bench import Bench
 from .readiness import fix_sizes, require_ready
-from .scratch import choose_parent, sweep_scratch
+from .scratch import sweep_scratch
 from .supervisor import Result, supervise
 from .workload import Figures, Workload
 
@@ -24,7 +24,6 @@ def measure(
     options: Optional[Dict[str, Any]],
     runs: int,
     seconds: float,
-    before: Optional[str] = None,
     counters: bool = False,
 ) -> Result:
     """The benchmark module's result. A failure has `error` and `output` in place of the figures."""
@@ -33,10 +32,6 @@ def measure(
             raise MitigationError(f"runs must be from 1 to {MOST_RUNS}, and seconds above 0 and at most 86400.")
         workload = registry.create(name, options, seconds)
         sweep_scratch()
-        if before:
-            prepared = _run_before(before)
-            if "error" in prepared:
-                return prepared
         fix_sizes(workload)
         parent = require_ready(workload)
     except MitigationError as error:
@@ -55,17 +50,6 @@ def _on_bench(user: Optional[str], work: Callable[[Bench], Result]) -> Callable[
             return {"error": str(error), "output": bench.output()}
 
     return job
-
-
-def _run_before(command: str) -> Result:
-    def work(bench: Bench) -> Result:
-        bench.environment = dict(os.environ)
-        with _time_limit(registry.BEFORE_LIMIT_SECONDS, "The 'before' command"):
-            require_success("The 'before' command", bench.start(["/bin/sh", "-c", command], cwd="/").wait())
-        return {}
-
-    # It may have restarted one of the host's own services, which must not be ended with it.
-    return supervise(_on_bench(None, work), choose_parent(None), registry.BEFORE_LIMIT_SECONDS + 5, keep_survivors=True)
 
 
 def _measure(workload: Workload, bench: Bench, runs: int, counters: bool) -> Result:

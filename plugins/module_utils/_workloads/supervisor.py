@@ -15,7 +15,7 @@ import select
 import signal
 import time
 import traceback
-from typing import Any, Callable, Dict, Optional, Set, Tuple
+from typing import Any, Callable, Dict, Set, Tuple
 
 from .._errors import MitigationError
 from .processes import descendants, read_processes, signal_pipe
@@ -31,9 +31,9 @@ _GRACE_SECONDS = 5
 _KILL_SECONDS = 30
 
 
-def supervise(job: Callable[[str], Result], parent: str, limit: float, keep_survivors: bool = False) -> Result:
-    """The result of job(scratch folder), or an `error`. With keep_survivors, a job that succeeds may leave daemons."""
-    pid, reader = _fork(lambda writer: _supervisor(job, parent, limit, keep_survivors, writer))
+def supervise(job: Callable[[str], Result], parent: str, limit: float) -> Result:
+    """The result of job(scratch folder), or an `error`."""
+    pid, reader = _fork(lambda writer: _supervisor(job, parent, limit, writer))
     with open(reader, "rb") as pipe:
         answer = pipe.readline()
     os.waitpid(pid, 0)
@@ -68,7 +68,7 @@ def _decode(answer: bytes) -> Result:
     return result
 
 
-def _supervisor(job: Callable[[str], Result], parent: str, limit: float, keep_survivors: bool, module: int) -> Result:
+def _supervisor(job: Callable[[str], Result], parent: str, limit: float, module: int) -> Result:
     os.setsid()
     if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))) != 0:
         raise MitigationError("This kernel or sandbox does not let the module keep track of a workload's processes.")
@@ -82,13 +82,11 @@ def _supervisor(job: Callable[[str], Result], parent: str, limit: float, keep_su
                 signal.signal(number, signal.SIG_DFL)
             return job(folder)
 
-        result: Optional[Result] = None
         try:
             worker, answers = _fork(work)
             result = _watch(worker, answers, signals, module, limit)
         finally:
-            if not (keep_survivors and result is not None and "error" not in result):
-                _end_descendants(signals)
+            _end_descendants(signals)
     if os.path.lexists(folder) and "error" not in result:
         result.setdefault("notes", []).append(f"The scratch folder {folder} could not be removed.")
     return result
@@ -106,7 +104,7 @@ def _watch(worker: int, answers: int, signals: int, module: int, limit: float) -
     while time.monotonic() < end:
         ready = dict(events.poll(1000 * min(86400, max(0, end - time.monotonic()))))
         if module in ready or _STDOUT in ready:
-            raise MitigationError("The workload was stopped because the connection to the controller was lost.")
+            return _interrupted("because the connection to the controller was lost")
         if answers in ready:
             more = os.read(answers, 65536)
             answer += more
@@ -114,12 +112,17 @@ def _watch(worker: int, answers: int, signals: int, module: int, limit: float) -
                 return _decode(answer)
         elif signals in ready:
             if set(os.read(signals, 4096)) & set(_STOP_SIGNALS):
-                raise MitigationError("The workload was stopped by a signal.")
+                return _interrupted("by a signal")
             _reap()
             # A dead worker's own forks may still hold its pipe open.
             if not os.path.exists(f"/proc/{worker}") and not select.select([answers], [], [], 0)[0]:
                 return _decode(answer)
     raise MitigationError(f"The workload did not finish within {limit:g} seconds.")
+
+
+def _interrupted(why: str) -> Result:
+    """Not the workload's own failure, so an experiment measures it again when it is resumed."""
+    return {"error": f"The workload was stopped {why}.", "output": "", "interrupted": True}
 
 
 def _reap() -> bool:
