@@ -72,7 +72,7 @@ class Running:
 
     def __init__(self, verb, inventory, folder, *options, env=None, **variables):
         self.folder = Path(folder)
-        self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115 (closed by finish)
+        self._log = tempfile.NamedTemporaryFile("a+", prefix="specfleet-playbook-")  # noqa: SIM115 (see finish)
         self._process = subprocess.Popen(
             command(verb, inventory, folder, *options, **variables),
             stdin=subprocess.DEVNULL,

@@ -107,6 +107,12 @@ def _check_inputs(step: Step, hosts: list[str], playbook: str) -> tuple[dict[str
             settings = settings_from(inputs["given"], playbook, step.ansible.variables["groups"]["all"])
         except MitigationError as error:
             raise MitigationError(f"For {inputs['host']}: {error}" if len(distinct) > 1 else str(error)) from error
+        for workload in settings["workloads"] or []:
+            if workload["run_on"] in groups and len(groups) > 1:
+                raise MitigationError(
+                    f"{workload['run_on']} runs the workload '{workload['label']}' for other hosts, so it cannot be "
+                    "rebooted in the same run. Leave it out with mitigation_hosts or --limit."
+                )
         step.scratch.put(f"settings/{key}", settings)
     return groups, step.scratch.get(f"settings/{first['key']}")
 
