@@ -12,7 +12,8 @@ FIND_HOST_PYTHON := $(FIND_PYTHON) PYTHON_HOST 3.6
 
 ENVIRONMENTS := build/environments
 TARBALL := build/specfleet-mitigations-$(shell sed -n 's/^version: //p' galaxy.yml).tar.gz
-INSTALLED := build/installed/ansible_collections/specfleet/mitigations
+FOR_SANITY := build/sanity/ansible_collections/specfleet/mitigations
+FOR_DOCS := build/docs/ansible_collections/specfleet/mitigations
 
 MATRIX_TESTS := \
 	tests/release/test_every_module.py \
@@ -46,22 +47,22 @@ matrix-lab-%: $(ENVIRONMENTS)/%/ready $(VENV)/.test lab-packages FORCE
 tarball: $(VENV)/.demo ## Build the collection, in build/
 	$(VENV)/bin/ansible-galaxy collection build --force --output-path build </dev/null
 
-$(INSTALLED): tarball
-	ANSIBLE_COLLECTIONS_PATH=build/installed $(VENV)/bin/ansible-galaxy collection install --force $(TARBALL) </dev/null
+build/%/ansible_collections/specfleet/mitigations: tarball
+	ANSIBLE_COLLECTIONS_PATH=build/$* $(VENV)/bin/ansible-galaxy collection install --force $(TARBALL) </dev/null
 
 # ansible-test needs tests/config.yml, which is not shipped. It also needs a repository of its own:
 # under a folder that git ignores, it sees no file and passes. Its first run downloads pip.
-sanity: $(ENVIRONMENTS)/2.16/ready $(ENVIRONMENTS)/2.19/ready $(INSTALLED) ## Run ansible-test sanity on the built collection
-	git init --quiet $(INSTALLED)
-	install -D -m 644 tests/config.yml $(INSTALLED)/tests/config.yml
-	cd $(INSTALLED) && $(call in_environment,2.19) && \
+sanity: $(ENVIRONMENTS)/2.16/ready $(ENVIRONMENTS)/2.19/ready $(FOR_SANITY) ## Run ansible-test sanity on the built collection
+	git init --quiet $(FOR_SANITY)
+	install -D -m 644 tests/config.yml $(FOR_SANITY)/tests/config.yml
+	cd $(FOR_SANITY) && $(call in_environment,2.19) && \
 		ansible-test sanity --local --python "$$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')"
-	host=$$($(FIND_HOST_PYTHON)) && cd $(INSTALLED) && PATH="$$(dirname "$$host"):$$PATH" && \
+	host=$$($(FIND_HOST_PYTHON)) && cd $(FOR_SANITY) && PATH="$$(dirname "$$host"):$$PATH" && \
 		$(call in_environment,2.16) ansible-test sanity --local --python 3.6 --test compile --test import
 
-release-checks: $(ENVIRONMENTS)/antsibull/ready $(ENVIRONMENTS)/importer/ready $(INSTALLED) ## Check the docs, the changelog and what Galaxy would say
+release-checks: $(ENVIRONMENTS)/antsibull/ready $(ENVIRONMENTS)/importer/ready $(FOR_DOCS) ## Check the docs, the changelog and what Galaxy would say
 	$(call in_environment,antsibull) antsibull-docs lint-collection-docs --plugin-docs \
-		--validate-collection-refs all --disallow-unknown-collection-refs $(INSTALLED) </dev/null
+		--validate-collection-refs all --disallow-unknown-collection-refs $(FOR_DOCS) </dev/null
 	$(call in_environment,antsibull) antsibull-changelog lint-changelog-yaml --strict changelogs/changelog.yaml
 	$(call in_environment,antsibull) antsibull-changelog lint
 	$(call in_environment,importer) sh tests/release/import-to-galaxy.sh $(TARBALL)

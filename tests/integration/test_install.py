@@ -29,7 +29,8 @@ def call(*command, cwd, **env):
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "cwd": cwd}
     done = subprocess.run(command, env=playbooks.environment(**env), check=False, **options)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "WARNING" not in done.stderr, done.stderr
+    # ansible-doc 2.22 warns about a collection inside ansible-core itself.
+    assert [line for line in done.stderr.splitlines() if "WARNING" in line and "_protomatter" not in line] == []
     return done.stdout
 
 
