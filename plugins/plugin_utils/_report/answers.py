@@ -54,7 +54,8 @@ def _answer(contrast: Json, results: Results, size: int, margin: float) -> Json:
     worst = max(established, key=lambda row: row["cost_percent"], default=None)
     if worst and any(len(row["workloads"]) > 1 for row in indexes):
         sentences.append(
-            f"Most affected is {_place(worst, worst['workload'])}, where the cost is {percent(worst['cost_percent'])}."
+            f"Most affected is {_place(worst, worst['workload'])}, where '{worst['cost_of']}' costs "
+            f"{percent(worst['cost_percent'])} against '{wording.other_side(worst)}'."
         )
     if capacity and size > 1 and capacity["established"]:
         low, high = capacity["interval_hosts"]
@@ -63,7 +64,7 @@ def _answer(contrast: Json, results: Results, size: int, margin: float) -> Json:
             f"In capacity, going by {wording.index_contents(headline[0])}, '{capacity['cost_of']}' takes "
             f"{hosts} of the {size:,} hosts' worth of throughput ({low} to {high})."
         )
-    nothing = f"No workload has a score under both '{contrast['reference']}' and '{contrast['profile']}'."
+    nothing = f"No host has a workload scored under both '{contrast['reference']}' and '{contrast['profile']}'."
     return {**contrast, "capacity": capacity, "answer": sentences or [nothing], "protection": _protection(contrast)}
 
 

@@ -112,7 +112,7 @@ def _host_data(report: Json, views: Sequence[CohortView]) -> Json:
             own = (row for row in view.rows(contrast["profile"], view.everything) if row["scope"] == "host")
             for name, same in grouped(own, lambda row: row["name"]).items():
                 rows.setdefault(name, []).extend(row for row in same if row["primary"])
-    gaps = {}
+    gaps: dict[str, list[int] | None] = {}
     for group in report["exposure"]["groups"]:
         unsafe = [text(f"{name} {state}") for name, state in group["states"].items() if state not in SAFE_STATES]
         gaps.update(dict.fromkeys(group["hosts"], unsafe if group["states"] else None))

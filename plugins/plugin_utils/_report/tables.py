@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from . import overview, wording
+from .answers import headline_rows
 from .model import Json, grouped
 from .protection import SAFE_STATES
 from .wording import listing, percent, signed, span, words
@@ -43,7 +44,7 @@ def hosts(names: Sequence[str]) -> str:
 
 
 def _figures(row: Json) -> list[str]:
-    flag = f" [{wording.confounder(row)}]" if row.get("confounded_hosts") else ""
+    flag = f", {wording.confounder(row)}" if row.get("confounded_hosts") else ""
     return [signed(row["change_percent"]), span(row["interval_percent"]), wording.verdict(row) + flag]
 
 
@@ -61,6 +62,25 @@ def comparisons(rows: Sequence[Json]) -> Table:
             for row in rows
         ),
     )
+
+
+def cohorts(views: Sequence[overview.CohortView]) -> Table:
+    """Every cohort's headline, for a fleet that has too many to read one by one."""
+    rows = (
+        (
+            view.cohort["name"] + (f": {row['name']}" if row["scope"] == "host" else ""),
+            f"{view.cohort['size']:,}" if row["scope"] == "cohort" else "1",
+            f"{row['profile']} against {row['reference']}, {wording.index_contents(row)}"
+            + (", emulated" if row["emulated"] else ""),
+            *_figures(row),
+            wording.cost(row),
+        )
+        for view in views
+        for contrast in view.headline_contrasts()
+        for row in headline_rows(view.deciding, contrast["profile"])
+    )
+    headers = ("Cohort", "Hosts", "Compared", "Change", "95% interval", "Verdict", "In other words")
+    return table(headers, rows, ("Hosts", *_FIGURES))
 
 
 def state_changes(changes: Sequence[Json], reference: str, profile: str) -> Table:

@@ -128,7 +128,7 @@ def _contrast(view: CohortView, contrast: Json, detail: _Detail, small: bool) ->
         yield from _table(tables.comparisons(rows), detail.rows)
     if rows and small and detail.host_deltas and rows[0]["scope"] == "cohort":
         yield from _table(_host_deltas(view, profile), _SMALL_FLEET)
-    if detail.prose:
+    if detail.prose or not rows:
         for sentence in contrast["answer"]:
             yield from _wrap(sentence, "  ")
     yield from _wrap(contrast["protection"], "  ", 2)

@@ -51,8 +51,8 @@ def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{number:,} {words(name)}" for name, number in counts.items() if number)
 
 
-def percent(value: float, sign: str = "") -> str:
-    return f"{round(value, 1) + 0.0:{sign},.{1 if abs(value) < 1000 else 0}f}%"
+def percent(value: float, sign: str = "", decimals: int = 1) -> str:
+    return f"{round(value, decimals) + 0.0:{sign},.{decimals if abs(value) < 1000 else 0}f}%"
 
 
 def signed(value: float) -> str:
@@ -60,7 +60,10 @@ def signed(value: float) -> str:
 
 
 def span(interval: Sequence[float] | None, sign: str = "+") -> str:
-    return f"{percent(interval[0], sign)} to {percent(interval[1], sign)}" if interval else "none"
+    if not interval:
+        return "none"
+    decimals = 2 if interval[1] - interval[0] < 0.2 else 1
+    return " to ".join(percent(end, sign, decimals) for end in interval)
 
 
 def quantity(value: float | None) -> str:

@@ -145,6 +145,16 @@ def test_the_terminal_fits_one_screen_for_any_fleet(build, report):
         assert "Hosts without a result" in "".join(lines)
 
 
+def test_many_cohorts_open_with_a_line_each(tmp_path):
+    run = Run()
+    for number in range(5):
+        run.measure(f"host{number}", facts=make_facts(f"Model{number}"), rounds=2)
+    publish([run.save(tmp_path)], tmp_path)
+    for name, first_section in (("report.md", "\n## "), ("report.html", "<article")):
+        opening = (tmp_path / name).read_text().partition(first_section)[0]
+        assert re.findall(r"Model(\d)", opening) == list("01234")
+
+
 def test_a_run_in_which_every_host_failed_still_has_a_report_and_no_stale_advice(tmp_path, validator):
     (tmp_path / "recommended-policy.yml").touch()
     report = publish([Run().target("lost", status="unreachable", reason="No route.").save(tmp_path)], tmp_path)
