@@ -178,12 +178,12 @@ def _moving_control(label: str, pairs: list[tuple[Json, Json]]) -> Iterator[Json
     spread = max(_range_percent(own) for group in alike.values() for own in group.values())
     if shift > CONTROL_SHIFT_PERCENT:
         yield _confounder(
-            f"The compute control {label} differs by {shift:.1f}% between profiles. It hardly enters the kernel, so "
-            "suspect clock speed or noise, unless a profile slows user code too (as SSBD and STIBP do)."
+            f"The control workload '{label}' differs by {shift:.1f}% between profiles. It hardly enters the kernel, "
+            "so suspect clock speed or noise, unless a profile slows user code too (as SSBD and STIBP do)."
         )
     elif spread > CONTROL_SPREAD_PERCENT:
         yield _confounder(
-            f"The compute control {label} moved by {spread:.1f}% between boots of one profile, "
+            f"The control workload '{label}' moved by {spread:.1f}% between boots of one profile, "
             "so the host's speed was not steady."
         )
 

@@ -88,7 +88,7 @@ def test_without_consent_it_prints_the_plan_and_changes_nothing(tmp_path):
     assert not any(host.boots for host in fleet.values())
     for text in (
         *("current: the default line (the reference)", "off: mitigations=off", "10 reboots", "an estimated"),
-        *("Not tried: lone: mds=off is ineffective", "no return timer", "never booted the grub-bls", "rpm-ostree"),
+        *("Not tried: lone: mds=off is ineffective", "no return timer", "never booted", "rpm-ostree"),
         "-e mitigation_reboot_ok=true",
     ):
         assert done.says(text), done.output

@@ -127,10 +127,9 @@ def hooks(folder, failing=None):
     variables = {}
     for hook in ("drain", "health", "undrain"):
         entry = f"{{{{ inventory_hostname }}}} {hook}" + (" {{ mitigation_boot.purpose }}" if hook == "health" else "")
-        tasks = [
-            {"ansible.builtin.debug": {"msg": f"hook {entry}"}},
-            {"ansible.builtin.fail": {"msg": f"{hook} says no"}, "when": (failing or {}).get(hook, False)},
-        ]
+        tasks = [{"ansible.builtin.debug": {"msg": f"hook {entry}"}}]
+        if hook in (failing or {}):
+            tasks.append({"ansible.builtin.fail": {"msg": f"{hook} says no"}, "when": failing[hook]})
         variables[f"{hook}_tasks"] = boot_trees.write(folder, f"{hook}.yml", json.dumps(tasks))
     return variables
 

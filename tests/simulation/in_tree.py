@@ -3,8 +3,10 @@
 
 import builtins
 import sys
+from pathlib import Path
 
 ROOT = sys.argv.pop()
+BYTECODE_CACHE = Path(__file__).parents[1] / "lab/recipe/common/usr/lib/python3/dist-packages/lab_bytecode_cache.py"
 _import = builtins.__import__
 
 
@@ -23,5 +25,10 @@ def _import_and_redirect(name, globals=None, locals=None, fromlist=(), level=0):
     return module
 
 
+# As in the lab, this saves most of each call's time. Before 3.8, zipimport is not written in Python.
+if sys.version_info >= (3, 8):  # noqa: UP036 (the matrix runs this on 3.6)
+    cache = {}
+    exec(BYTECODE_CACHE.read_text(), cache)
+    cache["FOLDER"] = str(Path(__file__).parents[2] / "build/bytecode")
 builtins.__import__ = _import_and_redirect
 exec(compile(sys.stdin.read(), "<stdin>", "exec"), {"__name__": "__main__"})

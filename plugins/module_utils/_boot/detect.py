@@ -169,7 +169,7 @@ def _loader_in_tree(host: Host, has_grub: bool) -> str:
     return "grub" if has_grub else "systemd-boot"
 
 
-def _distributions(host: Host) -> List[str]:
+def distributions(host: Host) -> List[str]:
     """Its own name first, then those it is like."""
     release = host.read("/etc/os-release") or host.read("/usr/lib/os-release") or ""
     values = [re.findall(rf"(?m)^{key}=(.*)", release) for key in ("ID", "ID_LIKE")]
@@ -179,7 +179,7 @@ def _distributions(host: Host) -> List[str]:
 def _grub_config(host: Host) -> Optional[str]:
     """The file with the menu. One on the ESP usually just points to it, but holds it on EL7 and EL8."""
     paths = [path for path in ("/boot/grub2/grub.cfg", "/boot/grub/grub.cfg") if host.exists(path)]
-    own = _distributions(host)[:1]
+    own = distributions(host)[:1]
     if own in (["debian"], ["ubuntu"]):
         paths.reverse()
     if not paths or host.exists("/sys/firmware/efi"):
@@ -195,7 +195,7 @@ def _grub_stack(host: Host, config: Optional[str]) -> str:
     text = (config and host.read(config)) or ""
     if re.search(r"(?m)^\s*(blscfg|bls_import)\b", text):
         return "grub-bls"
-    family = set(_distributions(host))
+    family = set(distributions(host))
     if family & {"debian", "ubuntu"}:
         return "grub-debian"
     if family & {"suse", "opensuse", "sles"} or host.exists("/etc/sysconfig/bootloader"):

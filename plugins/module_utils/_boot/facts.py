@@ -5,7 +5,7 @@ from typing import Any, Callable, Dict, List, Optional, Sequence, TypeVar
 
 from .._errors import MitigationError
 from .._host import Host
-from .detect import Unsupported, detect
+from .detect import Unsupported, detect, distributions
 from .stack import BootStack, running_line
 
 _T = TypeVar("_T")
@@ -24,7 +24,9 @@ def describe_boot(host: Host, bootloader: str = "auto", waivers: Sequence[str] =
     }
     try:
         stack = detect(host, bootloader)
-        facts.update(loader=stack.loader, stack=stack.name, booted_in_lab=stack.booted_in_lab)
+        # Other distributions build the same stacks from other versions, with patches of their own.
+        booted = stack.booted_in_lab and distributions(host)[:1] == ["debian"]
+        facts.update(loader=stack.loader, stack=stack.name, booted_in_lab=booted)
         facts["lines"].update(
             next_boot=_if_known(lambda: stack.next_entry().line),
             default=_if_known(stack.default_line),
@@ -55,8 +57,11 @@ def _notes(stack: BootStack, facts: Dict[str, Any]) -> List[str]:
     from .change import chosen_tokens
 
     notes = _if_known(stack.notes) or []
-    if not stack.booted_in_lab:
-        notes.append(f"The boot stack {stack.name} has been tested on file trees only, never booted.")
+    if not facts["booted_in_lab"]:
+        notes.append(
+            f"This distribution's {stack.name} boot stack has been tested on file trees only, never booted. "
+            "Try mitigation_self_test=true on a spare host first."
+        )
     default, template = facts["lines"]["default"], facts["lines"]["template"]
     if default is not None and template is not None:
         differing = sorted(set(chosen_tokens(default)) ^ set(chosen_tokens(template)))

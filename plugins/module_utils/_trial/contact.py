@@ -8,7 +8,7 @@ from .._host import Host
 from . import return_timer
 from .journal import add_to_journal
 from .lock import Lease, renew_lock
-from .running import boot_id, marker_of, running_line
+from .running import boot_id, trial_nonce, running_line
 
 
 class RebootedUnasked(MitigationError):
@@ -18,7 +18,7 @@ class RebootedUnasked(MitigationError):
 def keep_in_touch(host: Host, lease: Lease) -> None:
     """Extend the lock and the return timer, and keep the records that the controller sent along."""
     renew_lock(host, lease)
-    if marker_of(running_line(host)) is not None and return_timer.is_installed(host):
+    if trial_nonce(running_line(host)) is not None and return_timer.is_installed(host):
         return_timer.extend(host, lease["seconds"])
     add_to_journal(host, lease["run"], lease.get("records") or [])
 

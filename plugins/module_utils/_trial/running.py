@@ -24,7 +24,7 @@ def running_line(host: Host) -> str:
     return (host.read("/proc/cmdline") or "").strip()
 
 
-def marker_of(line: str) -> Optional[str]:
+def trial_nonce(line: str) -> Optional[str]:
     """The nonce of the trial that a line belongs to; None for any other line."""
     return next((value_of(token) or "" for token in kernel_tokens(line) if name_of(token) == TRIAL_MARKER), None)
 

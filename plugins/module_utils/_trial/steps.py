@@ -17,7 +17,7 @@ from .changes import log_change, write_memory
 from .contact import keep_in_touch, require_same_boot
 from .journal import add_to_journal, journalled_runs, remove_journal
 from .lock import Lease, release_lock, take_lock
-from .running import boot_id, marker_of, running_line, wait_for_start_up
+from .running import boot_id, trial_nonce, running_line, wait_for_start_up
 from .tenants import tenant_refusals
 
 Result = Dict[str, Any]
@@ -60,7 +60,7 @@ def head_home(call: Call) -> Result:
     keep_in_touch(host, call.lease)
     require_same_boot(host, details.get("boot_id"))
     stack = call.stack()
-    in_trial = marker_of(running_line(host)) is not None
+    in_trial = trial_nonce(running_line(host)) is not None
     reboot = in_trial or bool(details.get("reboot"))
     if reboot and not in_trial and details.get("spare_tenants"):
         _refuse_tenants(call)
@@ -104,7 +104,7 @@ def confirm(call: Call) -> Result:
     stack = call.stack()
     still_armed = stack.one_shot_pending()
     stack.disarm()
-    if marker_of(line) is not None:
+    if trial_nonce(line) is not None:
         problems += tenant_refusals(host, call.waivers)
     if not problems:
         time.sleep(details["settle_seconds"])
@@ -127,7 +127,7 @@ def release(call: Call) -> Result:
 
     host = call.host
     keep_in_touch(host, call.lease)
-    if marker_of(running_line(host)) is not None:
+    if trial_nonce(running_line(host)) is not None:
         raise MitigationError("The host is in a trial boot again.")
     mended = call.stack().clean_up()
     return_timer.remove(host)

@@ -11,7 +11,7 @@ from . import return_timer
 from .changes import read_memory
 from .journal import journalled_runs, read_journal
 from .lock import read_lock
-from .running import boot_id, has_systemd, marker_of, running_line
+from .running import boot_id, has_systemd, trial_nonce, running_line
 from .state import STATE_FOLDER
 from .tenants import tenant_refusals
 
@@ -26,7 +26,7 @@ def require_root(host: Host) -> None:
 def survey_runs(host: Host, run: str, bootloader: str, waivers: Sequence[str]) -> Dict[str, Any]:
     require_root(host)
     lock = read_lock(host)
-    in_trial = marker_of(running_line(host)) is not None
+    in_trial = trial_nonce(running_line(host)) is not None
     journals = journalled_runs(host)
     guarded = return_timer.is_installed(host) or host.exists(f"{STATE_FOLDER}/boot")
     boot = _boot_state(host, bootloader, waivers)

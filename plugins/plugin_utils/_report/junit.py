@@ -14,7 +14,7 @@ from .wording import printable
 
 _COUNTERS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _HOST_OUTCOMES = {"failed": "failure", "unreachable": "error", "skipped": "skipped"}
-_CHANGE_OUTCOMES = {"reverted": "failure", "held": "skipped"}
+_CHANGE_OUTCOMES = {"reverted": "failure", "unknown": "failure", "held": "skipped"}
 
 
 class _Case(NamedTuple):

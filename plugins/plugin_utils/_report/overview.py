@@ -83,7 +83,7 @@ def _policy(report: Json) -> Iterator[Statement]:
         by_result = grouped(report["changes"], lambda change: change["result"])
         counts = {result: len({host for one in own for host in one["hosts"]}) for result, own in by_result.items()}
         results = ", ".join(f"{result} on {count(hosts, 'host')}" for result, hosts in counts.items())
-        yield Statement("bad" if "reverted" in counts else "plain", f"Boot parameters: {results}.")
+        yield Statement("bad" if counts.keys() & {"reverted", "unknown"} else "plain", f"Boot parameters: {results}.")
 
 
 def _budget(report: Json) -> Iterator[Statement]:

@@ -11,7 +11,7 @@ from typing import Any
 from ...module_utils import _cmdline as cmdline
 from ...module_utils._errors import MitigationError
 from ...module_utils._trial.return_timer import START_TOKEN
-from ...module_utils._trial.running import marker_of
+from ...module_utils._trial.running import trial_nonce
 from .boot import Boot
 from .experiment import unattended_seconds
 from .lease import lease, silence_seconds
@@ -80,6 +80,8 @@ def _arm(step: Step, boot: Boot) -> Result:
         "proceed": answer["reboot"] or route_of(step).interrupts_service(),
         "reboot": answer["reboot"],
         "reboot_timeout": settings["reboot_timeout"],
+        # Waiting for an answer, waiting for start-up, and as long again for the call itself.
+        "confirm_timeout": 3 * settings["reboot_timeout"] + settings["settle_seconds"] + _SECOND_LOOK_SECONDS,
         "health_tasks": settings["health_tasks"],
         "boot": {"purpose": boot.purpose, "number": boot.number, "profile": boot.profile},
     }
@@ -158,7 +160,7 @@ def _wait_for_boot(step: Step, boot: Boot) -> Result:
 def _identity_problems(boot: Boot, marker: str | None, answer: Result) -> list[str]:
     """Whether this is the boot that was asked for."""
     kernel = answer["facts"]["kernel"]
-    if marker_of(kernel["cmdline"]) != marker:
+    if trial_nonce(kernel["cmdline"]) != marker:
         if boot.line is None:
             return ["The host came up in a trial instead of its default entry. Run mitigation_restore.yml."]
         if boot.purpose == "proof":

@@ -26,10 +26,14 @@ def check_host(step: Step) -> Result:
             return {}
         intent["purposes"] = _purposes(step, found, intent)
     except MitigationError as error:
-        survey.give_up(step, error)
+        # A preview that failed for one refused host would keep the others from being approved.
+        if isinstance(error, Refusal) and not may_change(step):
+            step.history.close("skipped", str(error))
+        else:
+            survey.give_up(step, error)
         return {}
     cohort = planning_cohort(found["facts"], step.groups, step.settings["cohort_by"] or [])
-    notes = survey.guard_notes(step, found) if "candidate" in intent["purposes"] else []
+    notes = survey.guard_notes(found) if "candidate" in intent["purposes"] else []
     step.history.add("intent", cohort=cohort, default_line=intent["before"], notes=notes, **intent)
     lines = {side: intent[side] + "\n" for side in ("before", "after")}
     headers = dict.fromkeys(("before_header", "after_header"), f"default kernel command line of {step.host}")

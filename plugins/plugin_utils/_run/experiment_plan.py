@@ -21,7 +21,7 @@ from .step import Result, Step
 
 
 class NothingToCompare(MitigationError):
-    """The host is sound, but the experiment does not apply to it."""
+    """The host is sound, but the study does not apply to it."""
 
 
 def check_host(step: Step) -> Result:
@@ -71,7 +71,7 @@ def _draft(step: Step, found: Result) -> dict[str, Any]:
         "seconds": settings["run_seconds"],
         "default_line": default_line,
         "kernel": boot["default_kernel"],
-        "notes": survey.guard_notes(step, found) + _profile_notes(step, facts, profiles),
+        "notes": survey.guard_notes(found) + _profile_notes(step, facts, profiles),
         "inputs": experiment_inputs(settings),
     }
 
@@ -82,13 +82,17 @@ def _usable_profiles(step: Step, found: Result) -> tuple[dict[str, Profile], dic
         reference = next(iter(profiles), "")
     else:
         profiles, skipped, reference = step.settings["profiles"], {}, step.settings["reference"]
+    inapplicable = study and len(profiles) < 2
     for name, profile in profiles.items():
         if reasons := _objections(step, found, profile):
             skipped[name] = " ".join(reasons)
     usable = {name: profile for name, profile in profiles.items() if name not in skipped}
     if len(usable) < 2 or reference not in usable:
-        reasons = [f"{name}: {reason}" for name, reason in skipped.items()]
-        raise NothingToCompare(" ".join(["Nothing is left to compare on this host.", *reasons]))
+        # A study that does not apply gives one reason for all its profiles.
+        named = [f"{name}: {reason}" for name, reason in skipped.items()]
+        reasons = list(set(skipped.values())) if len(set(skipped.values())) == 1 < len(skipped) else named
+        message = " ".join(["Nothing is left to compare on this host.", *reasons])
+        raise NothingToCompare(message) if inapplicable else Refusal(message)
     return usable, skipped, reference
 
 

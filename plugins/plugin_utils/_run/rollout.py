@@ -97,6 +97,8 @@ def _is_home(step: Step) -> bool:
     route = route_of(step)
     if any(failure["error_kind"] == "LockLost" for failure in step.history.failures):
         return False
+    if route.tried_way_back() and not any(record["kind"] == "armed" for record in step.history.since("asked")):
+        return False
     return route.arrived_home() or not (route.left_default() or surveyed(step)["runs"]["in_trial"])
 
 
@@ -119,7 +121,7 @@ def release(step: Step) -> Result:
     restored = (True if moved else None) if home else False
     closing = [
         history.draft("released", finished=not reasons),
-        history.draft("outcome", status=status, reason=reason, restored=restored, refused=bool(reasons)),
+        history.draft("outcome", status=status, reason=reason, restored=restored, refused=status == "skipped"),
     ]
     if home:
         try:

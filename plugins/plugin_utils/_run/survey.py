@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...module_utils._errors import MitigationError
 from ...module_utils._trial.lock import busy_message
-from ...module_utils._trial.running import marker_of
+from ...module_utils._trial.running import trial_nonce
 from .._policy.evaluate import evaluate
 from .step import Result, Step, Unreachable
 
@@ -17,7 +17,7 @@ _CONTROLLER_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 def audit(step: Step) -> Result:
     try:
         found = step.call("survey_info", sysroot=step.settings["sysroot"], **step.boot_options())
-        if marker_of(found["facts"]["kernel"]["cmdline"] or "") is not None:
+        if trial_nonce(found["facts"]["kernel"]["cmdline"] or "") is not None:
             found["notes"].append("The host is in a trial boot, so this is not the state of its default entry.")
         record_facts(step, found)
         judge(step, found)
@@ -91,19 +91,11 @@ def tenant_refusal(step: Step, found: Result) -> str | None:
     return None if step.settings["drain_tasks"] else " ".join(found["runs"]["tenants"]) or None
 
 
-def guard_notes(step: Step, found: Result) -> list[str]:
+def guard_notes(found: Result) -> list[str]:
     """What the operator should know about a host's way back before consenting."""
     notes = list(found["boot"]["notes"])
-    if not found["boot"]["booted_in_lab"]:
-        notes.append(
-            f"This project has never booted the {found['boot']['stack']} boot stack, only edited its files. "
-            "Try mitigation_self_test=true on a spare host first."
-        )
     if not found["runs"]["systemd"]:
         notes.append("There is no systemd, so no return timer: a trial that loses the controller stays until a reboot.")
     if found["runs"]["tenants"]:
         notes.append("Other people's work runs here. If any is left after the drain hook, the host will be refused.")
-    running, default = found["facts"]["kernel"]["release"], found["boot"]["default_kernel"]
-    if default and default != running:
-        notes.append(f"Linux {running} is running, but every boot from now on is of the default kernel, {default}.")
     return notes

@@ -15,6 +15,8 @@
     step: confirm
     details:
       reboot_error: "{{ __mitigation_reboot.msg | default('') }}"
+  # Here and below, because SSH can wait for hours on a host that has lost power.
+  timeout: "{{ __mitigation_next.confirm_timeout }}"
   register: __mitigation_arrival
 
 - name: Run the health hook
@@ -28,7 +30,6 @@
     details:
       job: "{{ __mitigation_job }}"
   delegate_to: "{{ __mitigation_job.run_on }}"
-  # SSH can wait for hours on a host that has lost power.
   timeout: "{{ __mitigation_job.timeout | default(0) }}"
   loop: "{{ __mitigation_arrival.jobs }}"
   loop_control:

@@ -47,3 +47,15 @@ def test_a_parameter_survives_a_kernel_reinstall_and_can_be_removed(guests, tmp_
     play(guests, tmp_path, SET % "absent").succeeded()
 
     assert {name: guest.cmdline() for name, guest in guests.items()} == original
+
+
+def test_the_hosts_journal_records_a_change_with_its_ticket(guests, tmp_path):
+    policy = {"rules": [{"name": "stuffing", "parameters": ["retbleed=stuff"]}]}
+
+    playbooks.run(
+        "enforce", guests.inventory, tmp_path, policy=policy, stage=True, serial=2, ticket="CHG-9"
+    ).succeeded()
+
+    for guest in guests.values():
+        entry = guest.run("journalctl -t specfleet.mitigations -o cat")
+        assert "retbleed=stuff" in entry and "ticket CHG-9" in entry

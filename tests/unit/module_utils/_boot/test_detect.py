@@ -24,7 +24,7 @@ def test_each_stack_is_described(tmp_path, tree):
     facts = facts_of(trees.BUILDERS[tree](tmp_path))
     lines = facts["lines"]
     assert facts["stack"] == STACKS[tree]
-    assert facts["booted_in_lab"] == (STACKS[tree] in ("grub-debian", "systemd-boot"))
+    assert facts["booted_in_lab"] == (tree in ("debian_grub", "systemd_boot"))
     assert lines["running"].endswith(lines["default"])
     assert lines["next_boot"] == lines["default"]
     assert lines["template"] == (None if tree == "systemd_boot" else lines["default"])
