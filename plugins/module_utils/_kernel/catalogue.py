@@ -147,9 +147,16 @@ class Catalogue(Lookup):
         setting = self.as_kernel_reads(token)
         return setting.name if setting else cmdline.name_of(token)
 
-    def apply(self, line: str, parameters: Sequence[str]) -> str:
-        """The line with these parameters set, and without what they displace."""
+    def stands_for(self, word: str, token: str) -> bool:
+        """Whether the word is this token in some spelling, or the bare name of its parameter."""
+        if "=" not in word and cmdline.name_of(word) in (cmdline.name_of(token), self._subject(token)):
+            return True
+        return cmdline.same(self.canonical(word), self.canonical(token))
+
+    def apply(self, line: str, parameters: Sequence[str], removed: Sequence[str] = ()) -> str:
+        """The line with these parameters set, and without what they displace or `removed` names."""
         tokens = self.validate(parameters)
+        line = cmdline.edit(line, drop=lambda old: any(self.stands_for(word, old) for word in removed))
         return cmdline.edit(
             line, tokens, lambda old: old not in tokens and any(self.displaces(new, old) for new in tokens)
         )

@@ -7,8 +7,9 @@ from tests.policy_support import ALL_OFF, CATALOGUE, NO_SMT, TODAY, facts, polic
 OFF = facts("mitigations=off", **ALL_OFF)
 
 
-def objections(loaded, host_facts, parameters, for_trial=True, observed=False):
-    return profile_objections(loaded, "web1", [], host_facts, parameters.split(), CATALOGUE, TODAY, for_trial, observed)
+def objections(loaded, host_facts, parameters, for_trial=True, observed=False, removed=""):
+    about = (loaded, "web1", [], host_facts, parameters.split(), CATALOGUE, TODAY, for_trial, observed)
+    return profile_objections(*about, removed=removed.split())
 
 
 @pytest.mark.parametrize(
@@ -48,3 +49,40 @@ def test_an_unforeseen_loss_is_seen_in_the_trial_boot():
     trial = facts("retbleed=stuff", retbleed="Vulnerable")
     for for_trial in (True, False):
         assert objections(policy({"require": "retbleed"}), trial, "retbleed=stuff", for_trial, observed=True)
+
+
+@pytest.mark.parametrize(
+    ("rule", "running", "removed", "objects"),
+    [
+        ({"smt": "off"}, facts("nosmt", **NO_SMT), "nosmt", True),
+        ({"smt": "off"}, facts("mitigations=auto,nosmt", **NO_SMT), "mitigations", True),
+        ({"require": "mds"}, facts("nosmt", **NO_SMT), "nosmt", True),
+        ({"parameters": "mds=full"}, facts("mds=full"), "mds", True),
+        ({"require": "retbleed"}, facts("retbleed=stuff", retbleed="Mitigation: Stuffing"), "retbleed=stuff", True),
+        ({"smt": "off"}, facts("nosmt", **NO_SMT), "quiet", False),
+        ({"forbid": "mitigations=off", "require": "meltdown"}, OFF, "mitigations=off", False),
+    ],
+)
+def test_planning_sees_what_a_profile_removes(rule, running, removed, objects):
+    assert bool(objections(policy(rule), running, "", removed=removed)) is objects
+
+
+@pytest.mark.parametrize(
+    ("rule", "trial", "removed", "objects"),
+    [
+        ({"smt": "off"}, facts(), "nosmt", True),
+        ({"smt": "off"}, facts(), "quiet", False),
+        ({"parameters": "mds=full"}, facts(), "mds", True),
+        ({"require": "meltdown"}, facts(meltdown="Vulnerable"), "pti=on", True),
+        ({"require": "meltdown"}, facts(meltdown="Vulnerable"), "nopti", False),
+    ],
+)
+def test_a_trial_boot_answers_for_what_its_profile_removed(rule, trial, removed, objects):
+    assert bool(objections(policy(rule), trial, "", observed=True, removed=removed)) is objects
+
+
+@pytest.mark.parametrize("removed", ["pti", "pti=off", "nopti"])
+def test_a_removal_counts_in_any_spelling(removed):
+    running = facts("nopti", meltdown="Vulnerable")
+    assert objections(policy({"forbid": "nopti"}), running, "", for_trial=False)
+    assert objections(policy({"forbid": "nopti"}), running, "", for_trial=False, removed=removed) == []
