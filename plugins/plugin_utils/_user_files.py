@@ -75,16 +75,15 @@ def parse_yaml(text: str, where: str) -> Any:
     """YAML or JSON as lists, mappings, None and strings: whoever knows a value's meaning converts it."""
     if len(text) > YAML_LIMIT:
         raise MitigationError(f"{where} is larger than the limit of {YAML_LIMIT >> 20} MiB.")
-    # Text copied from a web page has no-break spaces where YAML needs plain ones.
-    text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda spaces: " " * len(spaces.group()), text)
-    if text.lstrip().startswith(("{", "[")):
-        # Tabs are white space in JSON, but not in YAML.
-        text = text.replace("\t", " ")
+    text = _as_meant(text)
     try:
         documents = [document for document in yaml.load_all(text, _TextLoader) if document is not None]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = "it has a tab; indent with spaces" if "'\\t'" in str(error.problem) else error.problem
+        if fence := re.search(r"(?m)^```", text):
+            line = text.count("\n", 0, fence.start()) + 1
+            problem = "it has a Markdown fence (```); keep only the YAML between the fences"
         raise MitigationError(f"{where}, line {line}, is not valid YAML: {problem}.") from error
     except (yaml.YAMLError, RecursionError) as error:
         raise MitigationError(f"{where} is not valid YAML: {error}") from error
@@ -92,6 +91,17 @@ def parse_yaml(text: str, where: str) -> Any:
         raise MitigationError(f"{where} holds {len(documents)} YAML documents. Join them into one.")
     _refuse_expansion(documents, where)
     return documents[0] if documents else None
+
+
+def _as_meant(text: str) -> str:
+    """Without what copying from a web page or a chat adds. Every line keeps its number."""
+    text = re.sub("[\xa0\u2007\u202f]", " ", text)
+    opening, _, rest = text.strip().partition("\n")
+    inside, _, closing = rest.rpartition("\n")
+    if re.fullmatch(r"``` ?\w*\s*", opening) and closing.strip() == "```":
+        text = text[: text.index("```")].rstrip(" ") + f"\n{inside}\n"
+    # Tabs are white space in JSON, but not in YAML.
+    return text.replace("\t", " ") if text.lstrip().startswith(("{", "[")) else text
 
 
 def _refuse_expansion(value: Any, where: str) -> None:

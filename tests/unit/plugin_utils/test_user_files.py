@@ -30,12 +30,20 @@ def test_scalars_stay_as_typed():
 
 def test_no_break_spaces_from_a_web_page_are_spaces():
     assert parse_yaml("a:\n\xa0\xa0-\xa0b:\xa0c", "It") == {"a": [{"b": "c"}]}
+    assert parse_yaml("a\xa0: b\xa0\nc\u202f:\n  - d\xa0# why", "It") == {"a": "b", "c": ["d"]}
+
+
+@pytest.mark.parametrize("text", ["```yaml\na: b\n```\n", "\n```\r\na: b\r\n```", '```json\n{\t"a": "b"}\n```'])
+def test_a_markdown_fence_around_everything_is_ignored(text):
+    assert parse_yaml(text, "It") == {"a": "b"}
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("a: 1\na: 2", "line 2.*given twice"),
+        ("\n```yaml\na: 1\na: 2\n```", "line 4.*given twice"),
+        ("Our policy:\n\n```yaml\na: 1\n```", "line 3.*Markdown fence"),
         ("a:\n\tb: 1", "indent with spaces"),
         ("a: 1\n---\nb: 2", "2 YAML documents"),
         ("a: !!python/name:os.getcwd", "not valid YAML"),
