@@ -11,6 +11,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..module_utils._cmdline import kernel_tokens, name_of
+from ._design import ASSUMED_BOOT_NOISE
+from ._statistics.estimates import mean, pooled_variance
+from ._statistics.student import two_sided_probability
+from ._statistics.verdicts import SIGNIFICANCE, change_percent
 
 Json = dict[str, Any]
 Profiles = Mapping[str, Mapping[str, Any]] | None
@@ -19,6 +23,7 @@ BUSY_PERCENT = 5
 STEAL_PERCENT = 2
 CONTROL_SHIFT_PERCENT = 3
 CONTROL_SPREAD_PERCENT = 8
+_STANDARD_ERRORS = 3
 
 
 class _Setting(NamedTuple):
@@ -167,29 +172,43 @@ def _disturbances(measured: dict[str, list[tuple[Json, Json]]]) -> Iterator[Json
 def _moving_control(label: str, pairs: list[tuple[Json, Json]]) -> Iterator[Json]:
     # Boots with other CPUs or other options are expected to compute at another rate.
     alike: dict[Hashable, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    runs = []
     for boot, measurement in pairs:
         primary = next((metric["values"] for metric in measurement.get("metrics") or () if metric["primary"]), ())
-        if values := [value for value in primary if value and 0 < value < math.inf]:
+        if logarithms := [math.log(value) for value in primary if value and 0 < value < math.inf]:
             cpus = (boot.get("state") or {}).get("smt"), (boot.get("condition") or {}).get("online_cpus")
-            alike[cpus, str(measurement.get("options"))][boot["profile"]].append(statistics.median(values))
+            alike[cpus, str(measurement.get("options"))][boot["profile"]].append(statistics.median(logarithms))
+            runs.append(logarithms)
     if not alike:
         return
-    shift = max(_range_percent([sum(own) / len(own) for own in group.values()]) for group in alike.values())
-    spread = max(_range_percent(own) for group in alike.values() for own in group.values())
-    if shift > CONTROL_SHIFT_PERCENT:
+    # The most that two boots differ by chance, as far as their runs can tell.
+    chance = _STANDARD_ERRORS * math.sqrt(2) * max(ASSUMED_BOOT_NOISE, math.sqrt(pooled_variance(runs)[0]))
+    shift = max(_established_shift(list(group.values()), chance) for group in alike.values())
+    spread = max(max(own) - min(own) for group in alike.values() for own in group.values())
+    if change_percent(shift) > CONTROL_SHIFT_PERCENT:
         yield _confounder(
-            f"The control workload '{label}' differs by {shift:.1f}% between profiles. It hardly enters the kernel, "
-            "so suspect clock speed or noise, unless a profile slows user code too (as SSBD and STIBP do)."
+            f"The control workload '{label}' differs by {change_percent(shift):.1f}% between profiles, more than its "
+            "scatter explains. Suspect clock speed, unless a profile slows user code too (as SSBD and STIBP do)."
         )
-    elif spread > CONTROL_SPREAD_PERCENT:
+    elif change_percent(spread) > CONTROL_SPREAD_PERCENT and spread > chance:
         yield _confounder(
-            f"The control workload '{label}' moved by {spread:.1f}% between boots of one profile, "
+            f"The control workload '{label}' moved by {change_percent(spread):.1f}% between boots of one profile, "
             "so the host's speed was not steady."
         )
 
 
-def _range_percent(values: list[float]) -> float:
-    return 100 * (max(values) / min(values) - 1)
+def _established_shift(profiles: list[list[float]], chance: float) -> float:
+    """The gap between the slowest and the fastest profile; 0 if the scatter of the boots can account for it."""
+    slowest, fastest = min(profiles, key=mean), max(profiles, key=mean)
+    gap = mean(fastest) - mean(slowest)
+    variance, degrees = pooled_variance(profiles)
+    if not degrees:
+        return gap if gap > chance else 0.0
+    error = math.sqrt(variance * (1 / len(slowest) + 1 / len(fastest)))
+    # The widest gap is the pick of every pair's.
+    if error and two_sided_probability(gap / error, degrees) * math.comb(len(profiles), 2) >= SIGNIFICANCE:
+        return 0.0
+    return gap
 
 
 def _boots(numbers: Iterable[int]) -> str:

@@ -84,8 +84,7 @@ def unpaired_estimate(before: Sequence[float], after: Sequence[float]) -> Estima
     difference = mean(after) - mean(before)
     if min(len(before), len(after)) < 2:
         return Estimate(difference)
-    degrees = len(before) + len(after) - 2
-    variance = (_squares(before) + _squares(after)) / degrees
+    variance, degrees = pooled_variance([before, after])
     return _estimate(difference, variance * (1 / len(before) + 1 / len(after)), degrees)
 
 
@@ -95,6 +94,12 @@ def change_between(before: Estimate, after: Estimate) -> Estimate:
     if before.error is None or after.error is None:
         return Estimate(difference)
     return _estimate(difference, before.error**2 + after.error**2, min(before.degrees, after.degrees))
+
+
+def pooled_variance(groups: Sequence[Sequence[float]]) -> tuple[float, int]:
+    """The variance within the groups, and its degrees of freedom. Both are 0 when no group has two values."""
+    degrees = sum(len(group) - 1 for group in groups)
+    return (sum(map(_squares, groups)) / degrees if degrees else 0.0), degrees
 
 
 def _squares(values: Sequence[float]) -> float:

@@ -1,4 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+import math
+import random
+
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._confounders import find_confounders
 
@@ -121,3 +124,24 @@ def test_a_moving_control_is_flagged_and_never_drops_a_boot(rates, words):
     (found,) = find_confounders(boots)
     assert words in found["text"]
     assert found["drop_boots"] == []
+
+
+def noisy_boots(order, generator, boot_noise, run_noise, shift=0.0):
+    boots = boots_in(order)
+    for boot in boots:
+        level = generator.gauss(shift * (boot["profile"] == "B"), boot_noise)
+        values = [100 * math.exp(generator.gauss(level, run_noise)) for _ in range(5)]
+        boot["measurements"]["compute"]["metrics"][0]["values"] = values
+    return boots
+
+
+@pytest.mark.parametrize("order", ["AB", "ABBA", "ABBABAAB", "ABCDDCBA"])
+@pytest.mark.parametrize(("boot_noise", "run_noise"), [(0.01, 0.015), (0.05, 0.1)])
+def test_noise_alone_seldom_flags_the_control_and_a_real_shift_mostly_does(order, boot_noise, run_noise):
+    generator = random.Random(1)
+    alarms, found = (
+        sum(bool(find_confounders(noisy_boots(order, generator, boot_noise, run_noise, shift))) for _ in range(200))
+        for shift in (0, 8 * run_noise)
+    )
+    assert alarms <= 18
+    assert found >= 160
