@@ -40,7 +40,6 @@ def read_boots(
                 problems.append(_problem("failed_workload", workload, measurement["error"], measurement.get("output")))
             elif (boot.number, workload) not in dropped:
                 boot.runs.update(_runs(measurement))
-                problems += [_problem("workload_note", workload, note) for note in measurement.get("notes") or ()]
                 if measurement.get("tool_version"):
                     series.tool_versions[workload] = measurement["tool_version"]
                 for name, value in _numbers(measurement.get("counters") or {}):

@@ -20,7 +20,6 @@ INDEX_NAMES = {"application": "applications", "micro": "microbenchmarks"}
 PROBLEM_NAMES = {
     "failed_workload": "Failed workload",
     "rejected_boot": "Rejected boot",
-    "workload_note": "Note on a workload",
     "skipped_profile": "Skipped profile",
 }
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -2,6 +2,7 @@
 import math
 
 import pytest
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.terminal import summary
 
 from tests.fleets import PROFILES, WORKLOADS, Run, ladder_profiles, make_facts, measured_fleet, only
 
@@ -181,3 +182,13 @@ def test_a_rung_without_boots_joins_the_next(build):
     run.remove("boot", profile="no_pti")
     step = build(run)["attribution"][0]["waterfalls"][0]["steps"][0]
     assert step["step"] == "PTI + Buffer clearing" and step["share_percent"] == pytest.approx(75, abs=3)
+
+
+def test_a_note_on_a_workload_is_listed_once_and_is_no_problem(build):
+    run = measured_fleet(2)
+    for measurement in run.find("measurement", workload="redis"):
+        measurement["notes"] = ["Counters are missing."]
+    report = build(run)
+    assert report["notes"] == [{"text": "redis: Counters are missing.", "hosts": ["web0", "web1"]}]
+    assert report["problems"] == []
+    assert "Counters" not in summary(report)
