@@ -13,7 +13,7 @@ from ..plugin_utils._run.steps import STEPS, take
 class ActionModule(ActionBase):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars)
-        _, arguments = self.validate_argument_spec(  # type: ignore[no-untyped-call]
+        __, arguments = self.validate_argument_spec(  # type: ignore[no-untyped-call]
             {
                 "step": {"type": "str", "required": True, "choices": list(STEPS)},
                 "details": {"type": "dict", "default": {}},
