@@ -12,8 +12,20 @@
         name: specfleet.mitigations.mitigation
         tasks_from: plan_experiment
 
+- name: Resume the hosts that were interrupted
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'first') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  become: true
+  serial: "{{ mitigation_serial | default(1, true) }}"
+  tasks:
+    - name: Resume the hosts that were interrupted
+      ansible.builtin.import_role:
+        name: specfleet.mitigations.mitigation
+        tasks_from: work
+
 - name: Measure
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'working') }}"
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'rest') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
   become: true

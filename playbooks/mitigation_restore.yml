@@ -15,7 +15,7 @@
         __mitigation_playbook: restore
 
 - name: Restore
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'working') }}"
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'rest') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
   become: true

@@ -15,7 +15,7 @@
         __mitigation_playbook: rollback
 
 - name: Change the canaries
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'canaries') }}"
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'first') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
   become: true
@@ -27,7 +27,7 @@
         tasks_from: work
 
 - name: Soak
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'canaries') }}"
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'first') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
   become: true
@@ -38,7 +38,7 @@
         tasks_from: soak
 
 - name: Change the other hosts
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'working') }}"
+  hosts: "{{ query('specfleet.mitigations.play_hosts', 'rest') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
   become: true

@@ -24,8 +24,10 @@ def environment(**extra):
 
 
 def command(verb, inventory, folder, *options, **variables):
-    """Keyword arguments are the collection's variables, without their prefix."""
-    playbook = ROOT / ("" if verb == "ab" else "playbooks") / f"mitigation_{verb}.yml"
+    """`verb` may also be a playbook's path. Keyword arguments are the collection's variables, without their prefix."""
+    playbook = (
+        verb if isinstance(verb, Path) else ROOT / ("" if verb == "ab" else "playbooks") / f"mitigation_{verb}.yml"
+    )
     given = {f"mitigation_{name}": value for name, value in ({"output_dir": folder} | variables).items()}
     sources = ["-i", str(inventory)] if inventory else []
     return [str(PROGRAMS / "ansible-playbook"), str(playbook), *sources, "-e", json.dumps(given, default=str), *options]

@@ -12,9 +12,9 @@ PAGE = ROOT / "docs/variables.md"
 INTRODUCTION = """\
 # Variables
 
-Each may be YAML, or plain text from `-e key=value` or a survey: `false`, `4`, `redis,fio`, and YAML or JSON for a mapping.
-Blank text counts as not given. Relative paths start from the working directory. A name that is close to one of these is
-refused as a misspelling.
+Each may be YAML, or plain text from `-e key=value` or a survey: `false`, `4`, `redis,fio`, and YAML or JSON for a
+mapping. Blank text counts as not given. Relative paths start from the working directory. A name that is close to one of
+these is refused as a misspelling.
 
 Those marked † apply to the whole run. The others may differ by group or host.
 

@@ -15,7 +15,7 @@ options:
   _terms:
     description:
       - V(targets) is the hosts of C(mitigation_hosts).
-      - V(canaries) and V(working) are the hosts that the plan put in that wave, and may be none.
+      - V(first) and V(rest) are the hosts that the plan put in that wave, and may be none.
       - V(controller) is C(localhost), or any host where C(--limit) would leave that out.
     type: list
     elements: str
@@ -42,13 +42,18 @@ from typing import Any
 from ansible.plugins.loader import lookup_loader
 from ansible.plugins.lookup import LookupBase
 
+from ..plugin_utils._run.bridge import scratch
+from ..plugin_utils._run.run import Run
+
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[str]:
         if terms == ["controller"]:
             return ["all" if variables.get("ansible_limit") else "localhost"]
         if terms != ["targets"]:
-            group = f"mitigation_{terms[0]}"
+            notes = scratch()
+            # There is no run when Ansible only lists or checks the plays.
+            group = Run(**notes.get("run")).wave_group(terms[0]) if (notes.folder / "run").exists() else None
             return ["all", f"&{group}"] if group in variables["groups"] else ["!all"]
         templar: Any = self._templar
         pattern = templar.template(variables.get("mitigation_hosts") or "all")

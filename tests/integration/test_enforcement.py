@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """mitigation_enforce.yml and mitigation_rollback.yml through the real ansible-playbook, on simulated hosts."""
 
+import json
 import re
 
-from tests import boot_trees
+from tests import boot_trees, playbooks
 from tests.simulation.fleet import Fleet, hook_calls, hooks
 
 OFF = "quiet mitigations=off console=ttyS0"
@@ -109,3 +110,23 @@ def test_a_recommended_fragment_is_enforced_unchanged(tmp_path):
     fleet.run("enforce", folder="enforce", policy=tmp_path / "run/recommended-policy.yml", reboot_ok=True).succeeded()
 
     assert "mitigations=off" in fleet["a"].line.split() and "specfleet" not in fleet["a"].line
+
+
+def test_an_interrupted_enforcement_stops_the_next_until_the_host_is_restored(tmp_path):
+    fleet = Fleet(tmp_path, "a", "b", line=OFF)
+    with fleet.start("enforce", policy=POLICY, reboot_ok=True) as running:
+        running.wait_until(lambda: any(len(host.boots) == 3 for host in fleet.values()))
+
+    assert fleet.run("enforce", folder="again", policy=POLICY, reboot_ok=True).failed().says("mitigation_restore.yml")
+    assert sorted(len(host.boots) for host in fleet.values()) == [0, 3]
+
+
+def test_it_can_be_imported_twice_into_one_playbook(tmp_path):
+    fleet = Fleet(tmp_path, "a", line=OFF)
+    twice = [{"ansible.builtin.import_playbook": str(playbooks.ROOT / "playbooks/mitigation_enforce.yml")}] * 2
+    site = boot_trees.write(tmp_path, "site.yml", json.dumps(twice))
+    (tmp_path / "collections").symlink_to(playbooks.ROOT / "collections")
+
+    done = fleet.run(site, policy=POLICY, stage=True).succeeded()
+
+    assert done.output.count("PLAY [Report]") == 2 and "mitigations=off" not in boot_trees.boot(fleet["a"].root)

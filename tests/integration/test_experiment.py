@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """mitigation_ab.yml through the real ansible-playbook and modules, on simulated hosts."""
 
+import json
 import re
 import shutil
 from collections import Counter
@@ -154,6 +155,11 @@ def test_a_controller_that_lost_its_disk_resumes_by_run_id(tmp_path):
     intruder = fleet.run("ab", "--limit", "midway", folder="other", **ONE_ROUND).failed()
     assert intruder.says(f"Run {run}") and intruder.says("holds this host")
 
+    fleet["midway"].inject(down=True)
+    assert fleet.run("ab", folder="blind", resume=run, **ONE_ROUND).failed().says("midway")
+    assert (tmp_path / "blind/STOP").exists()
+    fleet["midway"].inject()
+
     resumed = fleet.run("ab", resume=run, **ONE_ROUND).succeeded()
     assert measured < {record["id"] for record in resumed.records(kind="measurement")}
     assert [outcome(resumed, name) for name in fleet] == [("measured", True)] * 2
@@ -220,3 +226,29 @@ def test_sampling_and_a_deadline_leave_hosts_alone(tmp_path):
 
     assert sorted(host["status"] for host in done.report["hosts"].values()) == ["audited", "skipped", "skipped"]
     assert done.says("deadline passed") and not any(host.boots for host in fleet.values())
+
+
+def test_a_host_that_another_run_took_over_is_not_returned_to_service(tmp_path):
+    fleet = Fleet(tmp_path, "a")
+    lock = fleet["a"].root / "var/lib/specfleet/lock.json"
+    variables = hooks(tmp_path)
+    steal = {"ansible.builtin.command": {"argv": ["sed", "-i", 's/"attempt": "/&other/', str(lock)]}}
+    variables["health_tasks"].write_text(json.dumps([steal | {"when": "mitigation_boot.purpose == 'home'"}]))
+
+    done = fleet.run("ab", reboot_ok=True, self_test=True, **variables).failed()
+
+    assert done.says("took this host over") and hook_calls(done, "a") == ["drain"]
+
+
+def test_what_another_host_measured_counts_only_if_the_target_stayed_in_its_trial(tmp_path):
+    fleet = Fleet(tmp_path, "web", "loadgen")
+    boot_id = fleet["web"].root / "proc/sys/kernel/random/boot_id"
+    crash = (
+        f"grep -q mitigations=off {fleet['web'].root}/proc/cmdline && cat /proc/sys/kernel/random/uuid >{boot_id}; :"
+    )
+
+    done = fleet.run("ab", hosts="web", workloads=[{"command": crash, "run_on": "loadgen"}], **ONE_ROUND).failed()
+
+    assert done.says("restarted although") and outcome(done, "web") == ("failed", True)
+    measured = {record["boot_id"] for record in done.records(kind="measurement")}
+    assert [boot["profile"] for boot in done.records(kind="boot") if boot["boot_id"] in measured] == ["current"]

@@ -12,7 +12,7 @@ RUNNER = str(playbooks.PROGRAMS / "ansible-runner")
 PROJECT = ("collections", "galaxy.yml", "meta", "playbooks", "plugins", "policies", "roles", "schemas", "studies")
 
 
-def run_job(folder, playbook, inventory, variables):
+def run_job(folder, playbook, inventory, variables, *options):
     """Returns the job's artifacts and output. The worker's folder is thrown away, as a job's container is."""
     job = folder / "job"
     shutil.copytree(
@@ -32,7 +32,7 @@ def run_job(folder, playbook, inventory, variables):
         (job / name).write_text(json.dumps(content, default=str))
     stream = b""
     for stage in (
-        ["transmit", job, "-p", f"playbooks/mitigation_{playbook}.yml"],
+        ["transmit", job, "-p", f"playbooks/mitigation_{playbook}.yml", *options],
         ["worker", "--private-data-dir", folder / "worker", "--delete"],
         ["process", folder / "results"],
     ):
@@ -77,3 +77,15 @@ def test_slices_of_an_audit_and_an_experiment_merge_into_one_report(tmp_path):
     rows = [row for row in report["comparisons"] if row["scope"] == "host" and row["metric"] == "score"]
     assert {(row["name"], row["reference"]) for row in rows} == {(name, "current") for name in fleet}
     assert all(name in output for name in fleet)
+
+
+def test_a_preview_hands_its_digest_to_the_next_node(tmp_path):
+    fleet = Fleet(tmp_path, "a", line="mitigations=off")
+    policy = {"mitigation_policy": "kernel-defaults"}
+
+    made, output = run_job(tmp_path, "enforce", json.loads(fleet.inventory.read_text()), policy, "--cmdline=--check")
+
+    digest = made["mitigation_preview_digest"]
+    assert f"Digest: {digest}" in output
+    other = fleet.run("enforce", policy="{rules: [{name: other, parameters: retbleed=stuff}]}", preview_digest=digest, stage=True)
+    assert other.failed().says(f"not the approved {digest}")

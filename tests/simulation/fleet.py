@@ -23,7 +23,9 @@ class SimulatedHost:
         return json.loads((self.root / "run/simulation.json").read_text())
 
     def _update(self, **changes):
-        boot_trees.write(self.root, "run/simulation.json", json.dumps(self._state() | changes))
+        # Replaced whole, since tests read it while a playbook runs.
+        draft = boot_trees.write(self.root, "run/simulation.new", json.dumps(self._state() | changes))
+        draft.replace(draft.with_suffix(".json"))
 
     def create(self, stack, line):
         boot_trees.BUILDERS[stack](self.root, line=line)

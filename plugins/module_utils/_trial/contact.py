@@ -8,7 +8,7 @@ from .._host import Host
 from . import return_timer
 from .journal import add_to_journal
 from .lock import Lease, renew_lock
-from .running import boot_id, trial_nonce, running_line
+from .running import boot_id, running_line, trial_nonce
 
 
 class RebootedUnasked(MitigationError):
@@ -26,6 +26,5 @@ def keep_in_touch(host: Host, lease: Lease) -> None:
 def require_same_boot(host: Host, expected: Optional[str]) -> None:
     if expected and boot_id(host) != expected:
         raise RebootedUnasked(
-            "The host restarted in the middle of a trial: a crash, a power cut, the return timer or a person. "
-            "That boot is not counted; run again with the same mitigation_output_dir to go on."
+            "The host restarted although the run had not asked: a crash, a power cut, the return timer or a person."
         )

@@ -12,7 +12,7 @@ from .._host import Host
 from .._record import timestamp
 from .state import STATE_FOLDER, load_state, remove_state, save_state
 
-# A lease is what every call brings: `run`, `attempt` (one invocation of the playbook), `owner` and `seconds`.
+# A lease is what every call brings: `run`, `attempt` (one invocation), `playbook`, `owner` and `seconds`.
 Lease = Dict[str, Any]
 
 
@@ -26,9 +26,13 @@ def read_lock(host: Host) -> Optional[Dict[str, Any]]:
 
 
 def busy_message(lock: Dict[str, Any]) -> str:
+    resume = f"resume it with mitigation_resume={lock['run']}, or " if lock["playbook"] == "ab" else ""
+    remedy = f"{resume}run mitigation_restore.yml with your hooks."
+    if lock["expired"]:
+        return f"Run {lock['run']} ({lock['owner']}) never finished here, so the host may be out of service: {remedy}"
     return (
-        f"Run {lock['run']} ({lock['owner']}) holds this host until {timestamp(lock['expires'])}. Wait for it; "
-        f"if it is dead, resume it with mitigation_resume={lock['run']} or run mitigation_restore.yml."
+        f"Run {lock['run']} ({lock['owner']}) holds this host until {timestamp(lock['expires'])}. "
+        f"Wait for it; if it is dead, {remedy}"
     )
 
 
@@ -55,7 +59,7 @@ def release_lock(host: Host) -> None:
 
 
 def _write(host: Host, lease: Lease) -> None:
-    holder = {key: lease[key] for key in ("run", "attempt", "owner")}
+    holder = {key: lease[key] for key in ("run", "attempt", "playbook", "owner")}
     save_state(host, "lock", dict(holder, expires=int(time.time() + lease["seconds"])))
 
 

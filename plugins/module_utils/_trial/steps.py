@@ -13,11 +13,11 @@ from .._cmdline import contains, kernel_tokens
 from .._errors import MitigationError, Refusal
 from .._host import Host
 from . import return_timer
-from .changes import log_change, write_memory
+from .changes import log_change, read_memory, write_memory
 from .contact import keep_in_touch, require_same_boot
 from .journal import add_to_journal, journalled_runs, remove_journal
 from .lock import Lease, release_lock, take_lock
-from .running import boot_id, trial_nonce, running_line, wait_for_start_up
+from .running import boot_id, running_line, trial_nonce, wait_for_start_up
 from .tenants import tenant_refusals
 
 Result = Dict[str, Any]
@@ -39,6 +39,14 @@ def claim(call: Call) -> Result:
     take_lock(call.host, call.lease, force=call.details.get("force", False))
     keep_in_touch(call.host, call.lease)
     return {"changed": True}
+
+
+def check_in(call: Call) -> Result:
+    """See that the host is still ours and in the boot that we know, and only then keep what depends on that."""
+    keep_in_touch(call.host, call.lease)
+    require_same_boot(call.host, call.details["boot_id"])
+    add_to_journal(call.host, call.lease["run"], call.details.get("records") or [])
+    return {"changed": False}
 
 
 def arm(call: Call) -> Result:
@@ -80,10 +88,17 @@ def _change_default(call: Call, stack: BootStack, change: Dict[str, Any]) -> Non
 
     if change.get("expected") is not None:
         _require_planned_line(stack, change["expected"])
-    # Remembered first: a change that is cut short can then still be rolled back.
+    # Whenever this is cut short, the host must still know the line to roll back to.
+    earlier = read_memory(call.host)
+    if change["memory"]["last"]:
+        write_memory(call.host, change["memory"])
+    try:
+        if change["line"] is not None:
+            set_line(call.host, stack, change["line"], waivers=call.waivers)
+    except MitigationError:
+        write_memory(call.host, earlier)
+        raise
     write_memory(call.host, change["memory"])
-    if change["line"] is not None:
-        set_line(call.host, stack, change["line"], waivers=call.waivers)
     log_change(call.host, change["message"])
 
 
@@ -147,7 +162,7 @@ def forget(call: Call) -> Result:
 
 
 STEPS: Dict[str, Callable[[Call], Result]] = {
-    step.__name__: step for step in (claim, arm, head_home, confirm, release, forget)
+    step.__name__: step for step in (claim, check_in, arm, head_home, confirm, release, forget)
 }
 
 

@@ -11,7 +11,7 @@ from . import return_timer
 from .changes import read_memory
 from .journal import journalled_runs, read_journal
 from .lock import read_lock
-from .running import boot_id, has_systemd, trial_nonce, running_line
+from .running import boot_id, has_systemd, running_line, trial_nonce
 from .state import STATE_FOLDER
 from .tenants import tenant_refusals
 

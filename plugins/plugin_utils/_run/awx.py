@@ -33,6 +33,11 @@ def refuse_slices(variables: Mapping[str, Any]) -> None:
         )
 
 
+def as_artifacts(data: Mapping[str, str]) -> dict[str, Any]:
+    """The part of a task's result that set_stats would return. Data kept for each host never reaches AWX."""
+    return {"ansible_stats": {"data": data, "per_host": False, "aggregate": False}}
+
+
 def pack(run: Run) -> dict[str, str]:
     """One key a file and attempt, since workflows merge artifacts by key. Base64 is never taken for a template."""
     suffix = host_key(run.attempt)[-8:]

@@ -45,8 +45,7 @@ class Route:
 
     def way_back(self) -> Boot | None:
         """After a failure: the boot that returns the host to where it began."""
-        away = self.left_default() or surveyed(self.step)["runs"]["in_trial"]
-        return HOME if away and not (self.tried_way_back() or self.arrived_home()) else None
+        return HOME if self._away() and not (self.tried_way_back() or self.arrived_home()) else None
 
     def tried_way_back(self) -> bool:
         return any(record["after_failure"] for record in self.history.this_attempt("asked"))
@@ -68,6 +67,22 @@ class Route:
     def conclude(self, failure: str | None, home: bool) -> tuple[str, str | None]:
         """Record what the run did here. Returns the status and reason of a host that had no failure."""
         return "audited", "Restored."
+
+    def lost_lock(self) -> bool:
+        return any(failure["error_kind"] == "LockLost" for failure in self.history.failures)
+
+    def is_home(self) -> bool:
+        """Whether the host never left its default entry, or was seen back on it."""
+        way_back_failed = self.tried_way_back() and not any(
+            record["kind"] == "armed" for record in self.history.since("asked")
+        )
+        return not (self.lost_lock() or way_back_failed) and (self.arrived_home() or not self._away())
+
+    def home_boot_id(self) -> str:
+        return str((self.history.last("arrived") if self.arrived_home() else surveyed(self.step)["runs"])["boot_id"])
+
+    def _away(self) -> bool:
+        return self.left_default() or bool(surveyed(self.step)["runs"]["in_trial"])
 
     def asked_for(self, purpose: str) -> bool:
         return any(record["boot"]["purpose"] == purpose for record in self.history.this_attempt("asked"))

@@ -14,9 +14,9 @@ from ...module_utils._trial.return_timer import START_TOKEN
 from ...module_utils._trial.running import trial_nonce
 from .boot import Boot
 from .experiment import unattended_seconds
-from .lease import lease, silence_seconds
+from .lease import check_in, lease, silence_seconds
 from .routes import route_of
-from .step import HostError, NoAnswer, Result, Step, Unreachable
+from .step import NoAnswer, Result, Step, Unreachable
 from .survey import surveyed
 
 _PANIC = "panic=10"
@@ -27,18 +27,15 @@ _PAUSE_SECONDS = 3
 def arm(step: Step) -> Result:
     """Prepare the host's next boot, whichever that is. All hosts take the same turns, each on its own route."""
     route, failures = route_of(step), step.history.failures
-    if any(failure["error_kind"] == "LockLost" for failure in failures):
+    if route.lost_lock():
         return {"proceed": False}
     boot = route.way_back() if failures else next(iter(route.remaining()), None)
-    if boot is None:
-        return {"proceed": False}
-    try:
+    if boot is not None:
         return _arm(step, boot)
-    except HostError as error:
-        if error.kind != "RebootedUnasked":
-            raise
-        _discard_last_boot(step, str(error))
-        raise
+    # A host that is home early keeps its lock while the rest of its batch goes on.
+    if route.is_home() and int(step.arguments["turns_left"]):
+        check_in(step, route.home_boot_id())
+    return {"proceed": False}
 
 
 def _arm(step: Step, boot: Boot) -> Result:
@@ -88,15 +85,9 @@ def _arm(step: Step, boot: Boot) -> Result:
 
 
 def _boot_to_be_in(step: Step) -> str | None:
-    """What was measured from another host, or found healthy, counts only if this one stayed in that boot."""
+    """A trial that was found healthy counts only if the host has stayed in it."""
     arrivals = step.history.this_attempt("arrived")
     return arrivals[-1]["boot_id"] if arrivals and not step.history.failures else None
-
-
-def _discard_last_boot(step: Step, reason: str) -> None:
-    boot, plan = step.history.last("boot"), step.history.last("plan")
-    if boot.get("boot_id") == step.history.last("arrived")["boot_id"] and any(w["run_on"] for w in plan["workloads"]):
-        step.history.amend(boot, rejected=reason)
 
 
 def _trial_line(step: Step, line: str, marker: str) -> str:

@@ -14,7 +14,7 @@ from .boot import HOME, Boot, Route, proof_boot
 from .experiment_plan import explain
 from .step import Result, Step
 
-# The host raises these before it writes anything.
+# After these the host is as it was.
 _HARMLESS = ("Refusal", "RebootedUnasked")
 
 

@@ -8,7 +8,9 @@ from typing import Any
 from ...module_utils import _cmdline as cmdline
 from ...module_utils._errors import MitigationError, Refusal
 from ...module_utils._record import timestamp
+from ...module_utils._trial.lock import busy_message
 from .._design import planning_cohort, shuffled
+from .._inputs.variables import CHANGING
 from .._policy.changes import digest, wanted_change
 from .._policy.tokens import difference
 from . import plan_text, survey
@@ -21,6 +23,7 @@ def check_host(step: Step) -> Result:
     try:
         found = survey.survey(step, step.run.id)
         survey.judge(step, found)
+        _require_no_other_run(step, found)
         intent = _enforcement(step, found) if step.run.playbook == "enforce" else _rollback(step, found)
         if intent is None:
             return {}
@@ -38,6 +41,15 @@ def check_host(step: Step) -> Result:
     lines = {side: intent[side] + "\n" for side in ("before", "after")}
     headers = dict.fromkeys(("before_header", "after_header"), f"default kernel command line of {step.host}")
     return {"changed": step.ansible.check_mode, "diff": lines | headers}
+
+
+def _require_no_other_run(step: Step, found: Result) -> None:
+    """A host that complies may still be a canary that was never checked, and never returned to service."""
+    lock = found["runs"]["lock"]
+    if lock and lock["playbook"] in CHANGING and may_change(step):
+        step.run.stop(f"An earlier change has not finished on {step.host}.")
+    if refusal := busy_message(lock) if lock else survey.occupied_refusal(step, found):
+        raise Refusal(refusal)
 
 
 def _enforcement(step: Step, found: Result) -> Intent | None:
@@ -96,8 +108,7 @@ def _purposes(step: Step, found: Result, intent: Intent) -> list[str]:
     settings, runs = step.settings, found["runs"]
     intent["staged"] = intent["reboot"] and settings["stage"] and not settings["reboot_ok"]
     rebooting = intent["reboot"] and not intent["staged"]
-    refusals = [survey.occupied_refusal(step, found)]
-    refusals += runs["change_refusals"] if intent["write"] else []
+    refusals = list(runs["change_refusals"]) if intent["write"] else []
     if rebooting:
         refusals += [survey.controller_refusal(found), survey.tenant_refusal(step, found), *runs["reboot_refusals"]]
     if any(refusals):

@@ -14,11 +14,12 @@ from .._policy.trials import profile_objections
 from .._records import Record
 from .boot import HOME, Boot, Route, proof_boot
 from .experiment_plan import explain
-from .lease import lease
+from .lease import check_in, lease
 from .step import HostError, Result, Step
 
 _BOOTS_BEFORE_GIVING_UP = 2
 _ANSWER_SECONDS = 120
+_MEASURED = ("metrics", "tool", "category", "tool_version", "activity", "counters", "notes", "error", "output")
 
 
 class Experiment(Route):
@@ -101,6 +102,7 @@ class Experiment(Route):
         if reasons:
             self.step.say(f"profile {boot.profile} is dropped. {' '.join(reasons)}")
             return []
+        self.step.scratch.put(self.step.note("from_elsewhere"), [])
         return jobs(self.step, boot.profile)
 
     def _objections(self, boot: Boot, facts: dict[str, Any], for_trial: bool) -> list[str] | None:
@@ -126,9 +128,10 @@ def jobs(step: Step, profile: str) -> list[dict[str, Any]]:
     """What a measured boot runs, in order: the profile's own command, then each workload."""
     plan = step.history.last("plan")
     margin, waiting = step.settings["return_seconds"], step.settings["reboot_timeout"]
-    found = [{"label": "before", "workload": None, "run_on": step.host, "limit": margin}]
-    found = found if plan["profiles"][profile].get("before") else []
-    for place, workload in enumerate(plan["workloads"]):
+    found = []
+    if plan["profiles"][profile].get("before"):
+        found.append({"kind": "before", "label": "before", "run_on": step.host, "limit": margin})
+    for workload in plan["workloads"]:
         options = _options(plan, profile, workload)
         limit = limit_seconds(
             workload["name"], options, plan["runs"], plan["seconds"], counters=step.settings["counters"]
@@ -136,7 +139,9 @@ def jobs(step: Step, profile: str) -> list[dict[str, Any]]:
         run_on = workload["run_on"] or step.host
         # Another host may be a guest of this one, and still starting.
         limit += waiting if run_on != step.host else 0
-        found.append({"label": workload["label"], "workload": place, "run_on": run_on, "limit": int(limit)})
+        found.append({"kind": "workload", "label": workload["label"], "run_on": run_on, "limit": int(limit)})
+    if any(job["run_on"] != step.host for job in found):
+        found.append({"kind": "check", "label": "still in its trial", "run_on": step.host, "limit": 0})
     # The limit is the host's to enforce; the task's timeout is for a host that has stopped answering.
     return [job | {"timeout": job["limit"] + _ANSWER_SECONDS} for job in found]
 
@@ -147,7 +152,7 @@ def _options(plan: Record, profile: str, workload: dict[str, Any]) -> dict[str, 
 
 def unattended_seconds(step: Step, profile: str) -> int:
     """How long the jobs that cannot renew the host's lease may take: those that run elsewhere, and its own command."""
-    return sum(job["limit"] for job in jobs(step, profile) if job["run_on"] != step.host or job["workload"] is None)
+    return sum(job["limit"] for job in jobs(step, profile) if job["run_on"] != step.host or job["kind"] == "before")
 
 
 def measure(step: Step) -> Result:
@@ -155,10 +160,15 @@ def measure(step: Step) -> Result:
     if step.history.failures:
         return {}
     job, plan, boot = step.arguments["job"], step.history.last("plan"), step.history.last("boot")
-    if job["workload"] is None:
+    if job["kind"] == "before":
         _run_before(step, plan["profiles"][boot["profile"]]["before"])
         return {"changed": True}
-    workload = plan["workloads"][int(job["workload"])]
+    if job["kind"] == "check":
+        records = step.scratch.get(step.note("from_elsewhere"))
+        check_in(step, boot["boot_id"], records)
+        step.history.keep(records)
+        return {}
+    workload = next(workload for workload in plan["workloads"] if workload["label"] == str(job["label"]))
     options = _options(plan, boot["profile"], workload)
     record = step.history.draft("measurement", boot_id=boot["boot_id"], workload=workload["label"], options=options)
     arguments = {"workload": workload["name"], "options": options, "runs": plan["runs"], "seconds": plan["seconds"]}
@@ -176,11 +186,14 @@ def measure(step: Step) -> Result:
             raise
         answer = error.result
         step.say(f"workload {workload['label']} failed: {answer['error']}")
-    step.history.keep([record | {key: answer[key] for key in _MEASURED if key in answer}])
+    record |= {key: answer[key] for key in _MEASURED if key in answer}
+    if "trial" in arguments:
+        step.history.keep([record])
+    else:
+        # What another host measured counts only once this one is seen to have stayed in its trial.
+        note = step.note("from_elsewhere")
+        step.scratch.put(note, [*step.scratch.get(note), record])
     return {}
-
-
-_MEASURED = ("metrics", "tool", "category", "tool_version", "activity", "counters", "notes", "error", "output")
 
 
 def _run_before(step: Step, command: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...module_utils._errors import MitigationError
 from ...module_utils._record import new_record
+from .._inputs.variables import REBOOTING
 from .._policy.evaluate import unmatched_rules
 from .._records import read_records, records_file, save_record
 from .._report.publish import publish
@@ -27,7 +28,8 @@ def report(step: Step) -> Result:
     options = {name: settings[name] for name in ("margin_percent", "budget_percent", "cohort_by")}
     baseline = settings["baseline"] and Path(settings["baseline"])
     built = publish(_inputs(step), run.folder, baseline, **options)
-    (run.folder / ".controller").unlink(missing_ok=True)
+    if run.playbook in REBOOTING:
+        (run.folder / ".controller").unlink(missing_ok=True)
 
     objections = step.scratch.get("objections") + built["budget"]["breaches"] + _nothing_done(hosts)
     step.scratch.put("objections", objections)
@@ -39,7 +41,7 @@ def report(step: Step) -> Result:
         settings["deliver_host"]
     )
     if run.playbook != "report" and awx.is_job(step.ansible.variables):
-        result["ansible_stats"] = {"data": awx.pack(run), "aggregate": False}
+        result |= awx.as_artifacts(awx.pack(run))
     return result
 
 

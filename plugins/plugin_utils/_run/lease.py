@@ -18,11 +18,15 @@ def lease(step: Step, own_seconds: float, everything: bool = False) -> dict[str,
     records = []
     if step.run.playbook == "ab":
         records = step.history.records if everything else _since_last_contact(step)
-    run = step.run
-    seconds = silence_seconds(step, own_seconds)
-    return {"run": run.id, "attempt": run.attempt, "owner": run.owner, "seconds": seconds, "records": records}
+    holder = {"run": step.run.id, "attempt": step.run.attempt, "playbook": step.run.playbook, "owner": step.run.owner}
+    return holder | {"seconds": silence_seconds(step, own_seconds), "records": records}
 
 
 def _since_last_contact(step: Step) -> list[dict[str, Any]]:
     """Everything before a successful arming went with that call."""
     return step.history.since("armed")
+
+
+def check_in(step: Step, boot_id: str, records: list[dict[str, Any]] | None = None) -> None:
+    """Renew the lease. Raises unless the host is still this run's, and still in that boot."""
+    step.call("trial_boot", step="check_in", lease=lease(step, 0), details={"boot_id": boot_id, "records": records})

@@ -4,7 +4,8 @@
 from __future__ import annotations
 
 from ...module_utils._errors import MitigationError
-from . import change_plan, experiment_plan, plan_text, survey
+from .._inputs.variables import CHANGING
+from . import awx, change_plan, experiment_plan, plan_text, survey
 from .change import record_change
 from .step import Result, Step
 
@@ -44,7 +45,7 @@ def announce(step: Step) -> Result:
         step.ansible.say(change_plan.describe(hosts, planned))
         go_on += f" -e mitigation_digest={planned}"
         if step.ansible.check_mode:
-            result["ansible_stats"] = {"data": {"mitigation_preview_digest": planned}, "aggregate": False}
+            result = awx.as_artifacts({"mitigation_preview_digest": planned})
     planned_hosts = [host for host in hosts if not host.history.closed]
     working = [host for host in planned_hosts if _may_work(host)]
     for host in planned_hosts:
@@ -55,10 +56,12 @@ def announce(step: Step) -> Result:
     if planned_hosts and not working:
         go_on = "To go on, run it without --check" if playbook == "restore" else go_on
         step.scratch.put("advice", f"Nothing was changed. {go_on}")
-    first = change_plan.canaries(working) if playbook in ("enforce", "rollback") else set()
+    # Hosts that an earlier attempt left out of service go before any other is taken out.
+    first = change_plan.canaries(working) if playbook in CHANGING else {h.host for h in working if h.history.away}
     waves = dict.fromkeys((host.host for host in hosts), "idle")
-    waves |= {host.host: "canaries" if host.host in first else "working" for host in working}
-    return result | {"waves": waves, "soak": bool(hosts[0].settings["soak_seconds"]) and len(working) > len(first)}
+    waves |= {host.host: "first" if host.host in first else "rest" for host in working}
+    groups = {name: step.run.wave_group(wave) for name, wave in waves.items()}
+    return result | {"groups": groups, "soak": bool(hosts[0].settings["soak_seconds"]) and len(working) > len(first)}
 
 
 def _may_work(host: Step) -> bool:

@@ -10,7 +10,7 @@ from ...module_utils._errors import MitigationError
 from .._inputs.values import plain
 from .._inputs.variables import CHANGING
 from .experiment import jobs
-from .lease import lease
+from .lease import check_in, lease
 from .routes import route_of
 from .step import HostError, Result, Step
 from .survey import failure_status, surveyed
@@ -26,10 +26,11 @@ def admit(step: Step) -> Result:
         run.stop(f"{step.scratch.get(f'away/{note.name}')} was lost while it was out of service.")
     if run.deadline is not None and time.time() >= run.deadline:
         run.stop("The maintenance deadline passed.")
-    if run.playbook != "restore" and (reason := run.stop_reason()):
+    batch = [step.on(host) for host in plain(variables["ansible_play_batch"])]
+    takes_hosts_out = run.playbook != "restore" and not all(host.history.away for host in batch)
+    if takes_hosts_out and (reason := run.stop_reason()):
         step.ansible.say(f"No further host is taken out of service. {reason}")
         return {"stop": True}
-    batch = [step.on(host) for host in plain(variables["ansible_play_batch"])]
     waves = math.ceil(len(batch) / int(variables["ansible_forks"])) if len(batch) > 1 else 0
     step.scratch.put("batch", {"waiting_seconds": waves * max(map(_longest_turn, batch))})
     # One more than planned, for the way back from a failure in the last boot.
@@ -67,10 +68,10 @@ def claim(step: Step) -> Result:
     return {"changed": True, "claimed": True, "drain_tasks": step.settings["drain_tasks"] if drain else None}
 
 
-def note_error(step: Step, error: MitigationError) -> None:
+def note_error(step: Step, error: MitigationError, hook: str | None = None) -> None:
     """A step of ours failed."""
     kind = error.kind if isinstance(error, HostError) else None
-    step.history.add("failure", reason=str(error), status=failure_status(error), error_kind=kind)
+    step.history.add("failure", reason=str(error), status=failure_status(error), error_kind=kind, hook=hook)
 
 
 def note_failure(step: Step) -> Result:
@@ -89,17 +90,16 @@ def note_failure(step: Step) -> Result:
 
 def check_home(step: Step) -> Result:
     """Return to service only a host that never left its default entry, or is verified and healthy on it."""
-    safe = _is_home(step) and not _failed_since_leaving_for_home(step) and route_of(step).interrupts_service()
-    return {"undrain_tasks": step.settings["undrain_tasks"] if safe else None}
-
-
-def _is_home(step: Step) -> bool:
-    route = route_of(step)
-    if any(failure["error_kind"] == "LockLost" for failure in step.history.failures):
-        return False
-    if route.tried_way_back() and not any(record["kind"] == "armed" for record in step.history.since("asked")):
-        return False
-    return route.arrived_home() or not (route.left_default() or surveyed(step)["runs"]["in_trial"])
+    route, hook = route_of(step), step.settings["undrain_tasks"]
+    if not (hook and route.is_home() and route.interrupts_service()) or _failed_since_leaving_for_home(step):
+        return {"undrain_tasks": None}
+    try:
+        # It may have waited hours for the rest of its batch.
+        check_in(step, route.home_boot_id())
+    except MitigationError as error:
+        note_error(step, error, hook="undrain")
+        return {"undrain_tasks": None}
+    return {"undrain_tasks": hook}
 
 
 def _failed_since_leaving_for_home(step: Step) -> bool:
@@ -111,7 +111,7 @@ def _failed_since_leaving_for_home(step: Step) -> bool:
 def release(step: Step) -> Result:
     """Clean the host up, and record how its part ended."""
     history, route = step.history, route_of(step)
-    home, moved = _is_home(step), route.left_default() or step.run.playbook == "restore"
+    home, moved = route.is_home(), route.left_default() or step.run.playbook == "restore"
     undrained = not any(failure.get("hook") == "undrain" for failure in history.failures)
     in_service = home and undrained and not _failed_since_leaving_for_home(step)
     reasons = list(dict.fromkeys(failure["reason"] for failure in history.failures))

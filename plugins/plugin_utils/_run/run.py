@@ -26,6 +26,10 @@ class Run:
     def stop_file(self) -> Path:
         return self.folder / "STOP"
 
+    def wave_group(self, wave: str) -> str:
+        """Ansible never takes a host out of a group, so each playbook of an invocation needs groups of its own."""
+        return f"mitigation_{wave}_{self.attempt[-6:]}"
+
     def stop(self, reason: str) -> None:
         """Take no further host out of service. The first reason stands."""
         if not self.stop_file.exists():

@@ -64,7 +64,8 @@ def start(step: Step) -> Result:
     step.scratch.put("run", dataclasses.asdict(run))
     if playbook == "ab":
         refuse_changed_inputs(step)
-    run.stop_file.unlink(missing_ok=True)
+    if playbook in variables.REBOOTING:
+        run.stop_file.unlink(missing_ok=True)
     if playbook != "report":
         options = {name: settings[name] for name in ("margin_percent", "budget_percent", "cohort_by", "cve")}
         options |= {"study": (settings["study"] or {}).get("name"), "policy": bool(settings["policy"])}

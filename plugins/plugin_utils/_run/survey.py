@@ -47,6 +47,8 @@ def give_up(step: Step, error: MitigationError) -> None:
     step.say(str(error))
     if away:
         step.run.stop(f"{step.host} is still out of service from an earlier attempt.")
+    elif step.settings["resume"] and not step.history.last("facts"):
+        step.run.stop(f"{step.host} cannot be read, so it may be the host that the earlier attempt lost.")
 
 
 def failure_status(error: MitigationError) -> str:

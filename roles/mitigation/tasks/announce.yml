@@ -8,5 +8,5 @@
 
 - name: Sort the hosts into waves
   ansible.builtin.group_by:
-    key: mitigation_{{ __mitigation_plan.waves[inventory_hostname] }}
+    key: "{{ __mitigation_plan.groups[inventory_hostname] }}"
   changed_when: false

@@ -5,6 +5,8 @@
     - name: Prepare the next boot
       specfleet.mitigations.mitigation_step:
         step: arm
+        details:
+          turns_left: "{{ __mitigation_batch.turns[-1] - __mitigation_turn }}"
       register: __mitigation_next
 
     - name: Boot

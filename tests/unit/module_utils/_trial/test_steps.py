@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError, Refusal
 from ansible_collections.specfleet.mitigations.plugins.module_utils._host import Host
-from ansible_collections.specfleet.mitigations.plugins.module_utils._trial import journal, lock, tenants
+from ansible_collections.specfleet.mitigations.plugins.module_utils._trial import changes, journal, lock, tenants
 from ansible_collections.specfleet.mitigations.plugins.module_utils._trial.contact import RebootedUnasked
 from ansible_collections.specfleet.mitigations.plugins.module_utils._trial.measuring import measure_in_trial
 from ansible_collections.specfleet.mitigations.plugins.module_utils._trial.steps import STEPS, Call
@@ -14,7 +14,7 @@ from tests import boot_trees
 
 DEFAULT = f"{boot_trees.ROOT} {boot_trees.LINE}"
 TRIAL = f"{DEFAULT} mitigations=off specfleet.trial=1"
-LEASE = {"run": "r1", "attempt": "a1", "owner": "ops@jump", "seconds": 600}
+LEASE = {"run": "r1", "attempt": "a1", "playbook": "ab", "owner": "ops@jump", "seconds": 600}
 CONFIRM = {"line": TRIAL, "start_up_seconds": 1, "settle_seconds": 0, "describe_boot": False}
 
 
@@ -126,3 +126,13 @@ def test_a_drained_node_may_keep_its_own_pods():
     assert tenants.lists_only_node_pods(json.dumps({"items": own}))
     assert not tenants.lists_only_node_pods(json.dumps({"items": [*own, {"labels": {"pod-template-hash": "5d"}}]}))
     assert not tenants.lists_only_node_pods("connection refused")
+
+
+def test_a_rollback_that_is_refused_can_be_tried_again(root):
+    host = Host(str(root))
+    memory = {"managed": {}, "last": {"before": DEFAULT, "after": f"{DEFAULT} nosmt", "managed": {}}, "hold": None}
+    changes.write_memory(host, memory)
+    for wanted in (dict(memory, last=None, hold="today"), dict(memory, last={"before": "another"})):
+        with pytest.raises(Refusal):
+            take(root, "head_home", change={"line": f"{DEFAULT} {'x' * 2100}", "memory": wanted, "message": ""})
+        assert changes.read_memory(host) == memory
