@@ -28,8 +28,10 @@ def _mitigations(token: str, setting: Setting, boot: Boot) -> Verdict:
     if obstacle or rejected:
         return Verdict(INEFFECTIVE, obstacle or f"This kernel rejected the whole of {token}, and runs its defaults.")
     flaws = [name for name in boot.facts["vulnerabilities"] if boot.text(name) and name != "old_microcode"]
-    if not flaws:
-        return Verdict(UNVERIFIABLE, "The kernel reports no status to check it against.")
+    unread = [name for name in boot.facts["vulnerabilities"] if boot.state(name) == "unknown" and not boot.text(name)]
+    telling = [name for name in flaws if boot.is_running(name) or boot.state(name) in ("vulnerable", "partial")]
+    if not flaws or (unread and not telling):
+        return Verdict(UNVERIFIABLE, "The kernel reports no readable status to check it against.")
     if all(boot.state(name) == "not_affected" for name in flaws):
         return Verdict(NOT_APPLICABLE, "This CPU is not affected by any flaw that the kernel knows.")
     if setting.value == "off":
@@ -39,6 +41,10 @@ def _mitigations(token: str, setting: Setting, boot: Boot) -> Verdict:
     vectors = set(setting.modifiers) & set(ATTACK_VECTORS)
     if vectors:
         return _vectors_off(token, [name for name in flaws if vectors.issuperset(vectors_of(name))], boot)
+    # No x86 CPU lacks what the mitigation of Spectre v1 needs.
+    unasked = boot.architecture == "x86" and boot.is_off("spectre_v1") and not boot.tokens_weakening("spectre_v1")
+    if unasked and not any(map(boot.is_running, flaws)):
+        return Verdict(INEFFECTIVE, f"No mitigation is on despite {token}. Use a kernel that was built with them.")
     if "nosmt" in setting.modifiers:
         return _smt_off_if_needed(token, boot)
     return Verdict(EFFECTIVE, "The kernel chose its default mitigations.")

@@ -102,10 +102,20 @@ def _overridden(token: str, setting: Setting, boot: Boot) -> Optional[str]:
     if setting.name in ("mitigations", "nosmt"):
         return None
     valid = [other for other in cmdline.kernel_tokens(boot.line) if other in boot.settings]
-    last = [other for other in valid if other.partition("=")[0] == token.partition("=")[0]][-1:]
-    if token in valid and boot.settings[last[0]].value != setting.value:
-        return f"{last[0]} comes later on the line and overrides {token}. Remove it."
+    namesakes = [other for other in valid if other.partition("=")[0] == token.partition("=")[0]]
+    last = next((other for other in reversed(namesakes) if _mode(other, boot)), None)
+    if token in valid and last and _mode(token, boot) not in ("", _mode(last, boot)):
+        return f"{last} comes later on the line and overrides {token}. Remove it."
     return None
+
+
+def _mode(token: str, boot: Boot) -> str:
+    """The part of a value that a later token replaces. Nothing takes back a `nosmt` or Retbleed's `force`."""
+    if not boot.catalogue.setting(token):
+        return ""
+    lasting = ("nosmt", "force") if cmdline.name_of(token) == "retbleed" else ("nosmt",)
+    value = cmdline.value_of(boot.catalogue.canonical(token)) or ""
+    return ",".join(word for word in value.split(",") if word not in lasting)
 
 
 def _judge_by_status(token: str, setting: Setting, boot: Boot) -> Verdict:

@@ -5,6 +5,7 @@ from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.pred
 from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.verify import failures, verify
 
 from tests.kernel_trees import COMPOSED, EIBRS, RECORDED, STATUS, facts_of, gather, host_files
+from tests.policy_support import ALL_OFF, NO_SMT
 
 CATALOGUE = Catalogue()
 BOOTS = [(machine, line) for machine, boots in RECORDED.items() for line in boots["changes"]]
@@ -187,3 +188,26 @@ def test_a_prediction_never_contradicts_a_boot_that_changed_nothing(machine):
         predicted, found = results(predict([token], facts, CATALOGUE)), results(verify([token], booted, CATALOGUE))
         assert found not in ("invalid", "missing"), token
         assert predicted in ("unverifiable", found), token
+
+
+@pytest.mark.parametrize(
+    ("line", "changes", "expected"),
+    [
+        ("mds=full,nosmt mds=full", NO_SMT, "effective effective"),
+        ("mds=full,nosmt mds=off", NO_SMT, "ineffective ineffective"),
+        ("retbleed=stuff retbleed=nosmt", {"retbleed": "Mitigation: Stuffing"}, "effective effective"),
+    ],
+)
+def test_a_later_token_replaces_the_mode_but_not_nosmt(line, changes, expected):
+    assert results(verify([line], facts_of("skylake", line, **changes), CATALOGUE)) == expected
+
+
+@pytest.mark.parametrize("line", ["mitigations=auto", "mitigations=auto,nosmt"])
+def test_a_kernel_built_without_mitigations_cannot_switch_them_on(line):
+    off = {**ALL_OFF, "smt": "off", "spectre_v1": "Vulnerable", "l1tf": "Mitigation: PTE Inversion"}
+    assert results(verify([line], facts_of("skylake", line, **off), CATALOGUE)) == "ineffective"
+
+
+def test_mitigations_off_is_not_judged_by_the_harmless_files_when_the_rest_are_damaged():
+    facts = facts_of("graviton", "mitigations=off", spectre_v2="", spec_store_bypass="")
+    assert results(verify(["mitigations=off"], facts, CATALOGUE)) == "unverifiable"
