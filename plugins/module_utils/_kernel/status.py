@@ -63,7 +63,7 @@ def classify(name: str, text: str) -> Tuple[str, Optional[str]]:
     lower = text.lower()
     if lower == "not affected":
         return "not_affected", None
-    if lower.startswith(("vulnerable", "processor vulnerable")):
+    if lower.startswith(("vulnerable", "processor vulnerable", "mitigation: none")):
         return "vulnerable", None
     if not lower.startswith("mitigation"):
         return "unknown", None

@@ -67,3 +67,7 @@ def test_a_new_hole_is_quoted():
 )
 def test_spectre_v2_fields(text, fields):
     assert spectre_v2_fields(text) == fields
+
+
+def test_the_wording_that_the_kernels_manual_gives_for_no_mitigation():
+    assert classify("spectre_v2", "Mitigation: None") == ("vulnerable", None)
