@@ -166,7 +166,7 @@ class Alias(NamedTuple):
 
 
 def _booleans(name: str, true: str) -> Dict[str, Alias]:
-    spellings = {true: ("1", "y", "Y", "on"), "off": ("0", "n", "N")}
+    spellings = {true: ("1", "y", "Y", "yes", "true", "on"), "off": ("0", "n", "N", "no", "false")}
     return {f"{name}={word}": Alias(f"{name}={value}") for value, words in spellings.items() for word in words}
 
 

@@ -42,6 +42,8 @@ def test_statuses(demand, running, lines, status):
         ("pti=off", "nopti", False),
         ("nopti", "pti=off", False),
         ("nopti", "nopti=0", False),
+        ("kvm.nx_huge_pages=off", "kvm.nx_huge_pages=no", False),
+        ("kpti=0", "kpti=false", False),
         ("nopti", 'pti="off"', False),
         ("pti=off", "pti=on", True),
         ("retbleed=off", "retbleed=off,nosmt", False),
