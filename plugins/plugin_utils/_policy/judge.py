@@ -9,6 +9,7 @@ from typing import Any
 
 from ...module_utils._errors import MitigationError
 from . import findings, mechanisms
+from .effects import lowering
 from .findings import Finding, Situation
 from .scope import Waiver
 from .tokens import covers, difference, provides
@@ -76,7 +77,8 @@ def _excuse(found: list[Finding], exceptions: list[Waiver], host: Situation) -> 
 
 
 def _excuses(exception: Waiver, finding: Finding, host: Situation) -> bool:
-    if finding.rule in exception["rules"] or any(_allows(exception, token, host) for token in finding.culprits):
+    allowed = [token for token in finding.culprits if _allows(exception, token, host)]
+    if finding.rule in exception["rules"] or (allowed and _account_for(allowed, finding, host)):
         return True
     if finding.kind != "parameter":
         return finding.kind != "forbid" and finding.subject in exception["allow"]
@@ -84,6 +86,19 @@ def _excuses(exception: Waiver, finding: Finding, host: Situation) -> bool:
     token = finding.subject
     contested = any(covers(pattern, token, host.catalogue) for rule in host.rules for pattern in rule["forbid"])
     return _allows(exception, token, host) and not contested and not host.opened_by(token)
+
+
+def _account_for(allowed: list[str], finding: Finding, host: Situation) -> bool:
+    """Allowing a parameter allows the state that it causes, and no worse one that has another cause."""
+    if finding.kind != "state":
+        return True
+    name = finding.subject
+    state = host.facts["vulnerabilities"][name]["state"]
+    if state == "unknown":
+        return False
+    if any(token in allowed for boot in host.boots for token in lowering(boot, name, "partial")):
+        return True
+    return state != "vulnerable" and set(finding.culprits) <= set(allowed)
 
 
 def _allows(exception: Waiver, token: str, host: Situation) -> bool:

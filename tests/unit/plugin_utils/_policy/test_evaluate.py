@@ -218,3 +218,18 @@ def test_ready_policies(name, by_default):
     loaded = load_policy(name, CATALOGUE)
     assert judged(loaded, facts(), boot())["passes"] is by_default
     assert not judged(loaded, OFF, boot("mitigations=off"))["passes"]
+
+
+@pytest.mark.parametrize(
+    ("allow", "line", "status", "lines", "passes"),
+    [
+        ("spectre_bhi=off", "spectre_bhi=off", "Mitigation: Enhanced IBRS; BHI: Vulnerable", None, True),
+        ("spectre_bhi=off", "spectre_bhi=off nospectre_v2", "Vulnerable; BHI: Vulnerable", None, False),
+        ("spectre_bhi=off", "spectre_bhi=off", "Vulnerable; BHI: Vulnerable", None, False),
+        ("nospectre_v2", "spectre_bhi=off nospectre_v2", "Vulnerable; BHI: Vulnerable", None, True),
+        ("nospectre_v2", "", "", boot(template="nospectre_v2"), False),
+    ],
+)
+def test_an_allowed_parameter_excuses_only_the_state_that_it_causes(allow, line, status, lines, passes):
+    loaded = policy({"require": "spectre_v2"}, exceptions=[{"allow": allow}])
+    assert judged(loaded, facts(line, "cascade lake", spectre_v2=status), lines)["passes"] is passes
