@@ -17,6 +17,7 @@ rules:
       - nospectre_v1
       - spectre_v2=off
       - spectre_v2=retpoline,lfence
+      - spectre_v2=eibrs,lfence
       - spectre_v2_user=off
       - spectre_bhi=off
       - spectre_bhi=vmexit
@@ -32,6 +33,7 @@ rules:
       - retbleed=off
       - spec_rstack_overflow=off
       - spec_rstack_overflow=microcode
+      - spec_rstack_overflow=ibpb-vmexit
       - gather_data_sampling=off
       - reg_file_data_sampling=off
       - indirect_target_selection=off

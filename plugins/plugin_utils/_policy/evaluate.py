@@ -10,7 +10,7 @@ from typing import Any
 from ...module_utils._kernel.catalogue import Catalogue
 from .findings import Situation, cpu_signature, minimum_microcode
 from .judge import judge, known_lines, refuse_contradictions, verdict
-from .scope import Facts, Policy, exceptions_in_force, expiry_warnings, matching_rules
+from .scope import Facts, Policy, addresses, exceptions_in_force, expiry_warnings, matching_rules
 
 # From best to worst. A host has the worst status among its findings.
 STATUSES = ("compliant", "excepted", "pending_reboot", "drift", "fixable", "not_fixable")
@@ -41,7 +41,11 @@ def evaluate(
         "passes": worst in ("compliant", "excepted"),
         "rules": [rule["name"] for rule in situation.rules],
         "findings": listed,
-        "warnings": [*expiry_warnings(policy, host, groups, today), *_blind_spots(situation)],
+        "warnings": [
+            *expiry_warnings(policy, host, groups, today),
+            *_blind_spots(situation),
+            *_unselectable(policy, host, groups, situation),
+        ],
     }
 
 
@@ -65,3 +69,9 @@ def _blind_spots(host: Situation) -> Iterator[str]:
             yield f"The rule '{rule['name']}' has no minimum microcode for the CPU {cpu}, so that was not judged."
         if rule["smt"] and host.facts["virtual"]["guest"]:
             yield f"The rule '{rule['name']}' requires SMT off, but a guest cannot see its hypervisor's SMT."
+
+
+def _unselectable(policy: Policy, name: str, groups: Sequence[str], host: Situation) -> Iterator[str]:
+    for rule in policy["rules"] if not host.facts["cpu"]["vendor"] else ():
+        if "cpu." in rule.get("where", "") and rule not in host.rules and addresses(rule, name, groups):
+            yield f"The rule '{rule['name']}' selects by CPU, and this host's is unknown, so it was not applied."

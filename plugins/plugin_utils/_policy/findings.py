@@ -13,6 +13,7 @@ from ...module_utils._kernel.boot import Boot
 from ...module_utils._kernel.catalogue import Catalogue
 from ...module_utils._kernel.predict import predict
 from ...module_utils._kernel.verify import failures, verify
+from ...module_utils._kernel.vulnerabilities import INTEL
 from . import mechanisms
 from .effects import lowering, on_line, opened_by
 from .scope import Facts, Rule, Waiver
@@ -105,7 +106,9 @@ def required(rule: Rule, host: Situation) -> Iterator[Finding]:
             continue
         if not reported:
             yield Finding(rule["name"], "state", name, demand, "The kernel reports no vulnerability status.")
-        # The facts leave out only the flaws of other vendors and architectures.
+        elif name == "old_microcode" and name not in reported and host.facts["cpu"]["vendor"] == INTEL:
+            yield Finding(rule["name"], "state", name, demand, "This kernel does not report it. Update the kernel.")
+        # Otherwise the facts leave out only the flaws of other vendors and architectures.
         elif name in reported and reported[name]["state"] != "not_affected":
             yield _state(Finding(rule["name"], "state", name, demand), requirement["state"], host)
             if requirement["mechanism"]:
@@ -222,6 +225,12 @@ def microcode(rule: Rule, minimum: str, host: Situation) -> Finding:
         installed = on_disk and int(on_disk, 16) >= int(minimum, 16)
         remedy = f"Revision {on_disk} is on disk: rebuild the initramfs" if installed else "Update the microcode"
         finding.problem = f"The host runs microcode {running}. {remedy} and reboot, or update the firmware."
+        if "dis_ucode_ldr" in host.running:
+            finding.problem += " Also remove dis_ucode_ldr, which keeps the kernel from loading any."
+    elif "dis_ucode_ldr" not in host.running and int(host.facts["microcode"]["firmware"] or "0", 16) < int(minimum, 16):
+        # Without the loader, a later boot falls back to the firmware's revision.
+        finding.culprits = [token for token in host.tokens if token == "dis_ucode_ldr"]
+        finding.edit = Edit(remove=finding.culprits) if finding.culprits else None
     return finding
 
 

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError
+from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.boot import Boot
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.effects import on_line
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.evaluate import evaluate, unmatched_rules
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.mechanisms import shows
 
-from tests.kernel_trees import EIBRS
+from tests.kernel_trees import EIBRS, gather, host_files
 from tests.policy_support import ALL_OFF, CATALOGUE, NO_SMT, TODAY, boot, facts, policy
 
 OFF = facts("mitigations=off", **ALL_OFF)
@@ -233,3 +235,30 @@ def test_ready_policies(name, by_default):
 def test_an_allowed_parameter_excuses_only_the_state_that_it_causes(allow, line, status, lines, passes):
     loaded = policy({"require": "spectre_v2"}, exceptions=[{"allow": allow}])
     assert judged(loaded, facts(line, "cascade lake", spectre_v2=status), lines)["passes"] is passes
+
+
+def test_old_microcode_does_not_pass_where_the_kernel_is_silent_on_it():
+    loaded = policy({"require": "old_microcode"})
+    assert judged(loaded, facts())["status"] == "not_fixable"
+    assert judged(loaded, facts(old_microcode="Not affected"))["passes"]
+    assert judged(loaded, facts(machine="graviton"))["passes"]
+
+
+@pytest.mark.parametrize(("line", "status"), [("", "compliant"), ("dis_ucode_ldr", "drift")])
+def test_a_line_to_come_without_the_microcode_loader_is_drift(line, status):
+    assert judged(policy({"microcode": "0x1"}), facts(), boot(line))["status"] == status
+
+
+def test_a_rule_that_an_unknown_cpu_escapes_is_named():
+    unknown, _ = gather({**host_files("skylake"), "/proc/cpuinfo": ""})
+    loaded = policy(FORBID_OFF, {"where": "cpu.vendor == 'GenuineIntel'", "smt": "off"})
+    assert "'b' selects by CPU" in judged(loaded, unknown, boot())["warnings"][0]
+
+
+def test_kernel_defaults_forbids_every_value_that_weakens_its_own_flaw():
+    loaded, host = load_policy("kernel-defaults", CATALOGUE), facts()
+    for name, parameter in CATALOGUE.parameters.items():
+        for token in (f"{name}={value}".rstrip("=") for value in parameter.values):
+            booted = on_line(host, token)
+            if Boot(booted, CATALOGUE).tokens_weakening(parameter.vulnerability or "meltdown"):
+                assert not judged(loaded, booted)["passes"], token
