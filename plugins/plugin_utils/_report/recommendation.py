@@ -6,6 +6,8 @@ from __future__ import annotations
 import yaml
 
 from ...module_utils._kernel.facts import mitigation_state
+from ...module_utils._kernel.lookup import Lookup
+from ...module_utils._kernel.parameters import ATTACK_VECTORS, FLAG
 from .._statistics.estimates import mean
 from . import wording
 from .answers import headline_rows
@@ -94,8 +96,11 @@ def _obstacle(cohort: Cohort, candidate: Json) -> str | None:
         return "Its mitigation state was not recorded."
     if _objections(observed):
         return f"The policy forbids it: {_objections(observed)[0]}"
-    if candidate["opens"] and any(one.objections is None for one in observed):
-        return "It gives up protection, and no policy was given that allows that."
+    if any(one.objections is None for one in observed):
+        if candidate["opens"]:
+            return "It gives up protection, and no policy was given that allows that."
+        if unseen := list(filter(_weakens_unseen, definitions[name].get("parameters") or ())):
+            return f"With {listing(unseen)} it may give up protection that no status shows, and no policy was given."
     if any(definitions[name].get(key) for key in OWN_SETTINGS):
         return "It does more than set kernel parameters, so a policy cannot enforce it."
     if any(definitions[cohort.reference].get(key) for key in OWN_SETTINGS):
@@ -106,6 +111,15 @@ def _obstacle(cohort: Cohort, candidate: Json) -> str | None:
     if not definitions[name].get("parameters"):
         return "It is the hosts' default line already, so there is nothing to enforce."
     return None
+
+
+def _weakens_unseen(token: str) -> bool:
+    """Some switches have no status, and those for KVM have none until it is in use."""
+    setting = Lookup().setting(token)
+    if setting is None or setting.name == "nosmt":
+        return False
+    switches_off = setting.value in (FLAG, "off", "never") or not set(setting.modifiers).isdisjoint(ATTACK_VECTORS)
+    return switches_off and setting.parameter.vulnerability in (None, "l1tf", "itlb_multihit")
 
 
 def _outranked(candidate: Json, chosen: Json) -> str:

@@ -111,3 +111,22 @@ def test_dropping_a_general_defence_counts_though_no_status_changes():
         Observed(state, {}, None, None) for state in ({"pti": "on", "smt": "off"}, {"pti": "off", "smt": "on"})
     )
     assert (weakened(guarded, open_), weakened(open_, guarded)) == (["pti", "smt"], [])
+
+
+@pytest.mark.parametrize("token", ["l1tf=off", "kvm.nx_huge_pages=0", "noibpb", "mitigations=auto,no_guest_guest"])
+def test_a_loss_that_no_status_shows_is_not_recommended_without_a_policy(advise, token):
+    assert advise({"stuff": 0.3}, stuff={"parameters": ["retbleed=stuff", token]})["profile"] is None
+
+
+@pytest.mark.parametrize(
+    ("stronger", "weaker"),
+    [
+        ("Speculative Store Bypass disabled", "Speculative Store Bypass disabled via prctl"),
+        ("Retpolines; IBPB: always-on", "Retpolines; IBPB: conditional"),
+        ("Retpolines; STIBP: forced", "Retpolines; STIBP: conditional"),
+        ("PTE Inversion; VMX: cache flushes", "PTE Inversion; VMX: conditional cache flushes"),
+    ],
+)
+def test_a_lower_degree_of_one_defence_is_less_protection(stronger, weaker):
+    high, low = (Observed({"a": f"Mitigation: {text}"}, {"a": "mitigated"}, None, None) for text in (stronger, weaker))
+    assert (weakened(high, low), weakened(low, high)) == (["a"], [])
