@@ -160,6 +160,8 @@ def _rows(
     line = header_line + 1
     try:
         for row in reader:
+            if header_line + reader.line_num > line and _swallows_rows(row, delimiter, needed):
+                raise MitigationError(f"{path}, line {line}, has an unclosed quote that hides later rows. Close it.")
             filled = "".join(row).strip()
             is_comment = filled.startswith("#") and not "".join(row[needed - 1 :]).strip()
             if filled and not is_comment:
@@ -174,6 +176,11 @@ def _rows(
             line = header_line + reader.line_num + 1
     except csv.Error as error:
         raise MitigationError(f"{path}, line {line}, is not valid CSV: {error}. Look for an unclosed quote.") from error
+
+
+def _swallows_rows(row: list[str], delimiter: str, cells: int) -> bool:
+    """A quoted cell may hold a line break, but hardly a line with the cells of a sample."""
+    return any(later.count(delimiter) >= cells - 1 for cell in row for later in cell.split("\n")[1:])
 
 
 def _clean(cell: str) -> str:

@@ -75,7 +75,7 @@ def test_a_missing_value_is_never_a_zero(load, value):
         (CLEAN.replace("better", "direction"), "line 1: the header lacks the column better"),
         (CLEAN.replace("better", "better,Value"), "value is there twice"),
         (CLEAN.replace("96.5", "96,5"), "line 3, has 8 cells"),
-        (CLEAN.replace("96.5", '"96.5'), "line 3, has 6 cells"),
+        (CLEAN.replace("96.5", '"96.5'), "line 3, has an unclosed quote"),
         (CLEAN.replace("96.5", "96 ms"), "line 3: the value '96 ms' is not a number"),
         (CLEAN.replace("97.4", '"97,4"'), "line 4: '97,4' has another decimal mark than '96.5' on line 3"),
         (HEADER + 'h,A,1,db,tps,"1,234",higher\n', "line 2: '1,234' can be read"),
@@ -111,3 +111,12 @@ def test_grouped_digits_read_back(hundredths, marks):
     for cell in cells:
         style.look(cell, 1)
     assert [read_number(cell, style.decimal_mark()) for cell in cells] == [number / 100 for number in hundredths]
+
+
+def test_an_unclosed_quote_in_an_extra_column_does_not_hide_the_rows_after_it(load):
+    remarked = CLEAN.replace("better", "better,remark")
+    assert (
+        load(remarked.replace("97.9,higher", '97.9,higher,"slow,\nnoisy"'))["comparisons"] == load(CLEAN)["comparisons"]
+    )
+    with pytest.raises(MitigationError, match="line 6, has an unclosed quote"):
+        load(remarked.replace("97.9,higher", '97.9,higher,"slow'))
