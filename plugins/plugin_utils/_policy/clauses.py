@@ -11,10 +11,10 @@ from typing import Any
 from ...module_utils import _cmdline as cmdline
 from ...module_utils._errors import MitigationError, did_you_mean
 from ...module_utils._kernel.catalogue import Catalogue
-from . import values
+from .. import _user_values as values
+from .._user_values import place
 from .scope import Rule
 from .selector import check_selector
-from .values import place
 
 REQUIRABLE = ("mitigated", "partial", "not_affected", "any")
 

@@ -11,11 +11,12 @@ from typing import Any
 
 from ...module_utils._errors import MitigationError, did_you_mean
 from ...module_utils._kernel.catalogue import Catalogue
+from .. import _user_values as values
 from .._user_files import load_yaml, parse_yaml
-from . import clauses, values
+from .._user_values import place
+from . import clauses
 from .scope import Policy, Rule, Waiver
 from .tokens import covers
-from .values import place
 
 READY_POLICIES = Path(__file__).resolve().parents[3] / "policies"
 MOST_ENTRIES = 2000

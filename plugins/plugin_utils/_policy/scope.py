@@ -7,8 +7,8 @@ import datetime
 from collections.abc import Iterable
 from typing import Any
 
+from .._user_values import place
 from .selector import selects
-from .values import place
 
 Policy = dict[str, Any]
 Rule = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils._errors import MitigationError, did_you_mean
 from ...module_utils._kernel.catalogue import Catalogue
-from ...module_utils._kernel.vulnerabilities import ARCHITECTURES
+from ...module_utils._kernel.vulnerabilities import AMD, ARCHITECTURES, INTEL
 
 try:
     import jmespath
@@ -39,12 +39,7 @@ _VULNERABILITY = {
     },
 }
 _KINDS = {str: "text", int: "a number", bool: "true or false"}
-_VENDORS = {
-    "intel": "GenuineIntel",
-    "genuineintel": "GenuineIntel",
-    "amd": "AuthenticAMD",
-    "authenticamd": "AuthenticAMD",
-}
+_VENDORS = {"intel": INTEL, INTEL.lower(): INTEL, "amd": AMD, AMD.lower(): AMD}
 _HOW_TO_WRITE = "Write text as 'text', numbers and booleans in backticks (`6`, `true`), and use == && || !"
 _SET_BY_THE_LINE = {"smt", "cmdline", "pti", "log", "vulnerabilities", "logical_cpus", "flags"}
 
@@ -71,6 +66,14 @@ def check_selector(expression: str, catalogue: Catalogue) -> None:
         _condition(tree, facts_shape(catalogue))
     except RecursionError as error:
         raise MitigationError("The selector is nested too deeply. Use inventory groups.") from error
+
+
+def check_fact(path: str) -> None:
+    """Refuse a dotted path that leads to no fact. Any flaw's name passes, since new ones keep coming."""
+    shape = facts_shape(Catalogue())
+    shape["vulnerabilities"] = dict.fromkeys(path.split(".")[1:2], _VULNERABILITY)
+    for name in path.split("."):
+        shape = _field(name, shape)
 
 
 def selects(expression: str, facts: Mapping[str, Any]) -> bool:
@@ -123,7 +126,7 @@ def _condition(node: Node, shape: Shape) -> None:
 def _shape_of(node: Node, shape: Shape) -> Shape:
     kind, children = node["type"], node["children"]
     if kind == "field":
-        return _field(node["value"], shape)
+        return _field(node["value"], shape, f" {_HOW_TO_WRITE}.")
     if kind in ("identity", "current", "slice"):
         return shape
     if kind == "index":
@@ -153,7 +156,7 @@ def _element(shape: Shape) -> Shape:
     return inner[0] if all(other == inner[0] for other in inner) else None
 
 
-def _field(name: str, shape: Shape) -> Shape:
+def _field(name: str, shape: Shape, otherwise: str = "") -> Shape:
     if shape is None or (isinstance(shape, dict) and name in shape):
         return shape and shape[name]
     if not isinstance(shape, dict):
@@ -162,7 +165,7 @@ def _field(name: str, shape: Shape) -> Shape:
     if name in ("ansible_facts", "mitigations"):
         hint = " Leave that out: a selector starts inside ansible_facts.mitigations."
     else:
-        hint = f" Did you mean '{inside[0]}'?" if inside else did_you_mean(name, shape) or f" {_HOW_TO_WRITE}."
+        hint = f" Did you mean '{inside[0]}'?" if inside else did_you_mean(name, shape) or otherwise
     raise MitigationError(f"There is no fact '{name}'.{hint} The facts here are {', '.join(shape)}.")
 
 

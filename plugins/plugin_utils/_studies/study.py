@@ -12,15 +12,15 @@ from ...module_utils._kernel.catalogue import Catalogue
 from ...module_utils._kernel.checks import NOT_APPLICABLE
 from ...module_utils._kernel.predict import predict
 from ...module_utils._kernel.verify import failures
+from .. import _user_values as values
 from .._user_files import load_yaml
-from .conditions import check_conditions, check_keys, unmet
+from .conditions import check_conditions, unmet
 from .ladder import ladder_profiles
 
 Profiles = dict[str, dict[str, Any]]
 
 _READY = Path(__file__).resolve().parents[3] / "studies"
 _KEYS = ("name", "description", "requires", "profiles", "ladder", "workloads", "counters")
-_SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def ready_studies() -> list[str]:
@@ -29,24 +29,19 @@ def ready_studies() -> list[str]:
 
 def load_study(name_or_path: str | Path) -> dict[str, Any]:
     path = _locate(str(name_or_path).strip())
-    where = f"The study {path}"
-    study = check_keys(load_yaml(path, "the study"), _KEYS, where)
-    profiles = study.get("profiles")
-    ladder = _switch(study, "ladder", where)
-    if not isinstance(profiles, dict) or (len(profiles) != 1 if ladder else len(profiles) < 2):
-        needed = "one profile, the ladder's reference" if ladder else "at least two profiles, the reference first"
-        raise MitigationError(f"{where} needs 'profiles': a mapping of names to parameters, with {needed}.")
-    if ladder and _profile("reference", next(iter(profiles.values())), where)["parameters"]:
-        raise MitigationError(f"{where}: a ladder starts from the default boot, so its reference takes no parameters.")
-    return {
-        "name": str(study.get("name") or path.stem),
-        "description": " ".join(str(study.get("description") or "").split()),
-        "requires": check_conditions(study.get("requires"), where),
-        "profiles": {str(name): _profile(name, profile, where) for name, profile in profiles.items()},
-        "ladder": ladder,
-        "workloads": _workloads(study.get("workloads"), where),
-        "counters": _switch(study, "counters", where),
-    }
+    document = load_yaml(path, "the study")
+    with values.place(f"The study {path}"):
+        study = values.mapping(document, _KEYS, {})
+        ladder = _switch(study, "ladder")
+        return {
+            "name": str(study.get("name") or path.stem),
+            "description": " ".join(str(study.get("description") or "").split()),
+            "requires": check_conditions(study.get("requires")),
+            "profiles": _profiles(study.get("profiles"), ladder),
+            "ladder": ladder,
+            "workloads": _workloads(study.get("workloads")),
+            "counters": _switch(study, "counters"),
+        }
 
 
 def _locate(word: str) -> Path:
@@ -61,33 +56,38 @@ def _locate(word: str) -> Path:
     )
 
 
-def _switch(study: dict[str, Any], key: str, where: str) -> bool:
-    word = str(study.get(key) or "false").lower()
-    if word not in _SWITCH:
-        raise MitigationError(f"{where}: '{key}' must be true or false, not '{study[key]}'.")
-    return _SWITCH[word]
+def _switch(study: dict[str, Any], key: str) -> bool:
+    with values.place(key):
+        return values.boolean(study.get(key) or False)
 
 
-def _profile(name: Any, profile: Any, where: str) -> dict[str, Any]:
-    where = f"{where}, profile '{name}'"
-    if not re.fullmatch(r"\w[\w.-]{0,63}", str(name), re.ASCII):
-        raise MitigationError(f"{where}: name it with up to 64 letters, digits and _ . -")
-    fields = profile if isinstance(profile, dict) else {"parameters": profile}
-    check_keys(fields, ("parameters", "requires"), where)
-    try:
+def _profiles(written: Any, ladder: bool) -> Profiles:
+    if not isinstance(written, dict) or (len(written) != 1 if ladder else len(written) < 2):
+        needed = "one profile, the ladder's reference" if ladder else "at least two profiles, the reference first"
+        raise MitigationError(f"It needs 'profiles': a mapping of names to parameters, with {needed}.")
+    profiles = {str(name): _profile(str(name), profile) for name, profile in written.items()}
+    if ladder and any(profile["parameters"] for profile in profiles.values()):
+        raise MitigationError("A ladder starts from the default boot, so its reference takes no parameters.")
+    return profiles
+
+
+def _profile(name: str, profile: Any) -> dict[str, Any]:
+    with values.place(f"profile '{name}'"):
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
+            raise MitigationError("Rename it with up to 64 letters, digits and _ . -")
+        fields = profile if isinstance(profile, dict) else {"parameters": profile}
+        values.mapping(fields, ("parameters", "requires"), {})
         parameters = Catalogue().tokens(fields.get("parameters"))
-    except MitigationError as error:
-        raise MitigationError(f"{where}: {error}") from error
-    return {"parameters": parameters, "requires": check_conditions(fields.get("requires"), where)}
+        return {"parameters": parameters, "requires": check_conditions(fields.get("requires"))}
 
 
-def _workloads(workloads: Any, where: str) -> list[Any]:
+def _workloads(workloads: Any) -> list[Any]:
     """As mitigation_workloads takes them: names, or mappings with a name and options."""
     if isinstance(workloads, str):
         workloads = workloads.replace(",", " ").split()
-    names = [item.get("name") if isinstance(item, dict) else item for item in workloads or ()]
+    names = [item.get("name") if isinstance(item, dict) else item for item in values.listed(workloads)]
     if not isinstance(workloads, list) or not names or not all(isinstance(name, str) for name in names):
-        raise MitigationError(f"{where} needs 'workloads': a list of names, or of mappings with 'name' and options.")
+        raise MitigationError("It needs 'workloads': a list of names, or of mappings with 'name' and options.")
     return workloads
 
 

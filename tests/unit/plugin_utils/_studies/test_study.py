@@ -125,7 +125,7 @@ def test_a_profile_may_be_named_off(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "must be a mapping"),
+        ("", "Expected a mapping"),
         ("profile: {}", "Did you mean 'profiles'"),
         ("profiles: {a: ''}", "at least two"),
         ("profiles: {a: '', b: nosmt}", "needs 'workloads'"),
@@ -134,6 +134,8 @@ def test_a_profile_may_be_named_off(tmp_path):
         ("profiles: {a: '', b: ''}\nladder: perhaps", "true or false"),
         ("profiles: {a: '', b: ''}\nrequires: [{fact: smt.active}]", "one of is"),
         ("profiles: {a: '', b: ''}\nrequires: [{fact: smp.active, is: a, otherwise: b}]", "no fact"),
+        ("requires: {fact: cpu.vendr, is_not: a, otherwise: b}", "Did you mean 'vendor'"),
+        ("requires: {fact: vulnerabilities.mds.txt, lacks: a, otherwise: b}", "Did you mean 'text'"),
     ],
 )
 def test_mistakes_in_a_study_are_named(tmp_path, text, message):
