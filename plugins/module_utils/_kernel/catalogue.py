@@ -7,13 +7,61 @@ from .. import _cmdline as cmdline
 from .._errors import MitigationError, did_you_mean
 from .additions import as_typed
 from .lookup import Lookup, Setting, plain_spelling
-from .parameters import FATAL_WHEN_BARE, RAW_SCANNED, REPEATABLE
+from .parameters import RAW_SCANNED
 from .spelling import intended_name, is_short, squeeze
 
 __all__ = ["Catalogue", "Setting"]
 
 # No architecture's command line is longer.
 _LONGEST_LINE = 4096
+# Without a value, these crash some kernels before the console is up.
+_FATAL_WHEN_BARE = ("mitigations", "pti", "l1d_flush")
+# Unrelated parameters that may be on a line more than once.
+_REPEATABLE = (
+    "acpi_osi",
+    "amd_iommu",
+    "cgroup_disable",
+    "cgroup_enable",
+    "cio_ignore",
+    "console",
+    "earlycon",
+    "efi",
+    "hugepages",
+    "hugepagesz",
+    "ifname",
+    "initrd",
+    "intel_iommu",
+    "iommu",
+    "ip",
+    "ivrs_acpihid",
+    "ivrs_hpet",
+    "ivrs_ioapic",
+    "bond",
+    "bridge",
+    "memmap",
+    "modprobe.blacklist",
+    "nameserver",
+    "pci",
+    "rd.dasd",
+    "rd.dm.uuid",
+    "rd.driver.blacklist",
+    "rd.driver.pre",
+    "rd.luks.key",
+    "rd.luks.name",
+    "rd.luks.options",
+    "rd.luks.uuid",
+    "rd.lvm.lv",
+    "rd.lvm.vg",
+    "rd.md.uuid",
+    "rd.route",
+    "rd.zfcp",
+    "rd.znet",
+    "systemd.mask",
+    "systemd.setenv",
+    "systemd.wants",
+    "video",
+    "vlan",
+)
 
 
 class Catalogue(Lookup):
@@ -70,7 +118,7 @@ class Catalogue(Lookup):
             for earlier in tokens:
                 if self._contradict(earlier, token):
                     raise MitigationError(f"'{earlier}' and '{token}' contradict each other. Keep one of them.")
-            if token not in tokens or cmdline.name_of(token) in REPEATABLE:
+            if token not in tokens or cmdline.name_of(token) in _REPEATABLE:
                 tokens.append(token)
         return tokens
 
@@ -104,7 +152,7 @@ class Catalogue(Lookup):
         values = ", ".join(f"'{choice}'" for choice in parameter.values)
         if parameter.modifiers:
             values += f", which these may follow after commas: {', '.join(parameter.modifiers)}"
-        if value is None and name in FATAL_WHEN_BARE:
+        if value is None and name in _FATAL_WHEN_BARE:
             return f"'{token}' without a value can stop the kernel from booting. Its values are {values}."
         if not value:
             return f"'{token}' needs a value. Its values are {values}."
@@ -141,7 +189,7 @@ class Catalogue(Lookup):
         if self.is_mitigation(new) and self.is_mitigation(old):
             return self._subject(new) == self._subject(old)
         name = cmdline.name_of(new)
-        return name == cmdline.name_of(old) and name not in REPEATABLE and not cmdline.same(new, old)
+        return name == cmdline.name_of(old) and name not in _REPEATABLE and not cmdline.same(new, old)
 
     def _subject(self, token: str) -> str:
         setting = self.as_kernel_reads(token)

@@ -3,6 +3,8 @@
 
 from typing import Dict, NamedTuple, Optional, Tuple
 
+from .vulnerabilities import ARCHITECTURES
+
 # Switched off, as opposed to "Vulnerable: ...", which means wanted but unavailable.
 OFF = r"^Vulnerable($|[;,])"
 # Running and being paid for, even where missing microcode makes it useless.
@@ -29,11 +31,10 @@ _EIBRS = r"^Mitigation: Enhanced( / Automatic)? IBRS"
 _VMX_FLUSH = r"conditional cache flushes"
 _VMX_ALWAYS = r"(VMX:|L1D) cache flushes"
 _VMX_OFF = r"(VMX:|L1D) vulnerable"
-_EVERYWHERE = ("x86", "arm64", "arm", "powerpc", "s390", "riscv", "loongarch")
 
 PARAMETERS: Dict[str, Parameter] = {
-    "mitigations": Parameter(None, {"auto": None, "off": None}, _EVERYWHERE, ("nosmt", *ATTACK_VECTORS)),
-    "nosmt": Parameter(None, {FLAG: None, "force": None}, _EVERYWHERE),
+    "mitigations": Parameter(None, {"auto": None, "off": None}, ARCHITECTURES, ("nosmt", *ATTACK_VECTORS)),
+    "nosmt": Parameter(None, {FLAG: None, "force": None}, ARCHITECTURES),
     "pti": Parameter("meltdown", {"auto": ON, "on": ON, "off": r"^Vulnerable"}),
     "nospectre_v1": Parameter("spectre_v1", {FLAG: r"^Vulnerable"}, ("x86", "powerpc")),
     "spectre_v2": Parameter(
@@ -191,52 +192,4 @@ RAW_SCANNED = (
     "nospec_store_bypass_disable",
     "tsx",
     "dis_ucode_ldr",
-)
-# Without a value, these crash some kernels before the console is up.
-FATAL_WHEN_BARE = ("mitigations", "pti", "l1d_flush")
-# Unrelated parameters that may be on a line more than once.
-REPEATABLE = (
-    "acpi_osi",
-    "amd_iommu",
-    "cgroup_disable",
-    "cgroup_enable",
-    "cio_ignore",
-    "console",
-    "earlycon",
-    "efi",
-    "hugepages",
-    "hugepagesz",
-    "ifname",
-    "initrd",
-    "intel_iommu",
-    "iommu",
-    "ip",
-    "ivrs_acpihid",
-    "ivrs_hpet",
-    "ivrs_ioapic",
-    "bond",
-    "bridge",
-    "memmap",
-    "modprobe.blacklist",
-    "nameserver",
-    "pci",
-    "rd.dasd",
-    "rd.dm.uuid",
-    "rd.driver.blacklist",
-    "rd.driver.pre",
-    "rd.luks.key",
-    "rd.luks.name",
-    "rd.luks.options",
-    "rd.luks.uuid",
-    "rd.lvm.lv",
-    "rd.lvm.vg",
-    "rd.md.uuid",
-    "rd.route",
-    "rd.zfcp",
-    "rd.znet",
-    "systemd.mask",
-    "systemd.setenv",
-    "systemd.wants",
-    "video",
-    "vlan",
 )

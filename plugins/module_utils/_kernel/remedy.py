@@ -4,10 +4,10 @@
 from typing import Any, Dict, Optional, Sequence
 
 from .boot import Boot
+from .vulnerabilities import LEAKS_ACROSS_THREADS
 
 Remedy = Dict[str, Any]
 
-_LEAKS_ACROSS_THREADS = ("mds", "tsx_async_abort", "mmio_stale_data")
 _HIDES_MICROCODE = ("reg_file_data_sampling", "spec_rstack_overflow", "tsa")
 
 
@@ -84,7 +84,7 @@ def _on_the_command_line(name: str, boot: Boot) -> Optional[Remedy]:
     remove = [] if only_smt else boot.tokens_weakening(name)
     if "non-AMD" in text or "non-Zen" in text:
         remove += boot.tokens_meaning("retbleed=unret", "retbleed=ibpb")
-    shares_cores = name in _LEAKS_ACROSS_THREADS or (name == "l1tf" and "VMX" in text)
+    shares_cores = name in LEAKS_ACROSS_THREADS or (name == "l1tf" and "VMX" in text)
     needs_nosmt = "SMT vulnerable" in text or bool(shares_cores and boot.smt_active and not boot.guest)
     if name == "retbleed" and boot.is_amd:
         # STIBP is the cheaper cure, and the kernel uses it unless told not to.

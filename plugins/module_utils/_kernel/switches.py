@@ -9,7 +9,7 @@ from .checks import EFFECTIVE, INEFFECTIVE, NOT_APPLICABLE, UNVERIFIABLE, Verdic
 from .lookup import Setting
 from .obstacles import find_obstacle
 from .parameters import ATTACK_VECTORS
-from .vulnerabilities import BUFFER_CLEARING, VULNERABILITIES
+from .vulnerabilities import BUFFER_CLEARING, LEAKS_ACROSS_THREADS, VULNERABILITIES
 
 # Mitigations that stay on, or come back on, with another.
 _FOLLOWS = {
@@ -113,7 +113,7 @@ def _smt_off_if_needed(token: str, boot: Boot) -> Verdict:
         return Verdict(UNVERIFIABLE, "The kernel does not report whether SMT is on.")
     if not boot.smt_active:
         return Verdict(NOT_APPLICABLE, "This machine has no sibling threads to switch off.")
-    leaking = [name for name in ("mds", "tsx_async_abort", "mmio_stale_data") if boot.is_running(name)]
+    leaking = [name for name in LEAKS_ACROSS_THREADS if boot.is_running(name)]
     leaking = [name for name in leaking if "SMT mitigated" not in boot.text(name)]
     leaking += [name for name in ("l1tf", "retbleed") if re.search("Inversion|SMT vulnerable", boot.text(name))]
     if leaking:

@@ -60,3 +60,5 @@ VULNERABILITIES: Dict[str, Vulnerability] = {
 
 # One instruction (VERW) serves these four, so the kernel keeps all of them on while any one is.
 BUFFER_CLEARING = ("mds", "tsx_async_abort", "mmio_stale_data", "reg_file_data_sampling")
+# Clearing does not keep these from a sibling thread.
+LEAKS_ACROSS_THREADS = ("mds", "tsx_async_abort", "mmio_stale_data")

@@ -6,10 +6,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils import _cmdline
+from .._policy.evaluate import STATUSES
 from .._records import Record
 from .model import Host, Json, by_hosts
 
-POLICY_STATUSES = ("not_fixable", "fixable", "drift", "pending_reboot", "excepted", "compliant")
+POLICY_STATUSES = STATUSES[::-1]
 """The worst first."""
 
 
