@@ -29,6 +29,6 @@ def _import_and_redirect(name, globals=None, locals=None, fromlist=(), level=0):
 if sys.version_info >= (3, 8):  # noqa: UP036 (the matrix runs this on 3.6)
     cache = {}
     exec(BYTECODE_CACHE.read_text(), cache)
-    cache["FOLDER"] = str(Path(__file__).parents[2] / "build/bytecode")
+    cache["FOLDER"] = str(Path(__file__).parents[2] / "build/bytecode" / sys.implementation.cache_tag)
 builtins.__import__ = _import_and_redirect
 exec(compile(sys.stdin.read(), "<stdin>", "exec"), {"__name__": "__main__"})

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Stock guests (systemd, initramfs) with ansible-core's default settings."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests import playbooks
@@ -36,14 +38,19 @@ def test_the_experiment_leaves_boot_files_as_they_were(guests, tmp_path):
         assert left_behind(guest) == []
 
 
+def line_after_kernel_reinstall(guest):
+    guest.run("dpkg -i /root/kernel.deb", timeout=1200)
+    guest.reboot()
+    return guest.cmdline()
+
+
 def test_a_parameter_survives_a_kernel_reinstall_and_can_be_removed(guests, tmp_path):
     original = {name: guest.cmdline() for name, guest in guests.items()}
 
     play(guests, tmp_path, SET % "present").succeeded()
-    for guest in guests.values():
-        guest.run("dpkg -i /root/kernel.deb", timeout=1200)
-        guest.reboot()
-        assert guest.cmdline().split().count("pti=off") == 1
+    with ThreadPoolExecutor() as side_by_side:
+        lines = list(side_by_side.map(line_after_kernel_reinstall, guests.values()))
+    assert [line.split().count("pti=off") for line in lines] == [1, 1]
     play(guests, tmp_path, SET % "absent").succeeded()
 
     assert {name: guest.cmdline() for name, guest in guests.items()} == original
