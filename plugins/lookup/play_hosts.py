@@ -39,6 +39,7 @@ _raw:
 
 from typing import Any
 
+from ansible.errors import AnsibleError
 from ansible.plugins.loader import lookup_loader
 from ansible.plugins.lookup import LookupBase
 
@@ -59,4 +60,9 @@ class LookupModule(LookupBase):
         pattern = templar.template(variables.get("mitigation_hosts") or "all")
         patterns = [str(part) for part in pattern] if isinstance(pattern, list) else [str(pattern)]
         names = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=templar)
-        return patterns if names.run(patterns, variables) else ["localhost"]
+        matched, limit = names.run(patterns, variables), variables.get("ansible_limit")
+        # A limit would leave localhost out too. One that is read from a file (@name) is left to Ansible.
+        narrowed_twice = limit and "@" not in limit and pattern not in ("all", "localhost", "127.0.0.1")
+        if narrowed_twice and set(matched).isdisjoint(names.run([limit], variables)):
+            raise AnsibleError(f"mitigation_hosts is '{pattern}', which matches no host within --limit {limit}.")
+        return patterns if matched else ["localhost"]

@@ -92,3 +92,9 @@ def test_bad_input_gets_one_message_before_any_host_is_touched(tmp_path, verb, o
 def test_hosts_named_in_the_inventory_do_not_silently_become_all(tmp_path):
     fleet = Fleet(tmp_path, "a", "b", variables={name: {"mitigation_hosts": "a"} for name in "ab"})
     assert fleet.run("ab", reboot_ok=True).failed().says("Give it with -e")
+
+
+@pytest.mark.parametrize("pattern", ["a", "wbe"])
+def test_a_pattern_and_a_limit_with_no_host_in_common_fail_the_job(tmp_path, pattern):
+    done = Fleet(tmp_path, "a", "b").run("audit", "--limit", "b", hosts=pattern).failed()
+    assert done.says("matches no host within --limit b")

@@ -252,3 +252,15 @@ def test_what_another_host_measured_counts_only_if_the_target_stayed_in_its_tria
     assert done.says("restarted although") and outcome(done, "web") == ("failed", True)
     measured = {record["boot_id"] for record in done.records(kind="measurement")}
     assert [boot["profile"] for boot in done.records(kind="boot") if boot["boot_id"] in measured] == ["current"]
+
+
+def test_the_policy_judges_what_a_profile_removes(tmp_path):
+    fleet = Fleet(tmp_path, "a", line="quiet retbleed=stuff")
+    policy = {"rules": [{"name": "stuffing", "parameters": "retbleed=stuff"}]}
+    profiles = {"current": "", "loud": {"remove": "quiet"}, "plain": {"remove": "retbleed"}}
+
+    done = fleet.run("ab", policy=policy, profiles=profiles).succeeded()
+
+    plan = done.records(kind="plan")[-1]
+    assert "quiet" not in plan["profiles"]["loud"]["line"].split()
+    assert "Removing retbleed would break that" in plan["skipped_profiles"]["plain"]

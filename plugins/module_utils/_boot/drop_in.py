@@ -9,7 +9,7 @@ from typing import List, NamedTuple, Optional, Sequence
 from .. import _cmdline as cmdline
 from .._errors import Refusal
 from .._host import Host
-from .._kernel.parameters import REPEATABLE
+from .._kernel.catalogue import REPEATABLE
 from .files import Edits, read_existing
 from .grub import DEFAULTS
 from .grub_defaults import VARIABLES, evaluate_defaults, values_of

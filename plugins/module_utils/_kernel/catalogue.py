@@ -17,7 +17,7 @@ _LONGEST_LINE = 4096
 # Without a value, these crash some kernels before the console is up.
 _FATAL_WHEN_BARE = ("mitigations", "pti", "l1d_flush")
 # Unrelated parameters that may be on a line more than once.
-_REPEATABLE = (
+REPEATABLE = (
     "acpi_osi",
     "amd_iommu",
     "cgroup_disable",
@@ -118,7 +118,7 @@ class Catalogue(Lookup):
             for earlier in tokens:
                 if self._contradict(earlier, token):
                     raise MitigationError(f"'{earlier}' and '{token}' contradict each other. Keep one of them.")
-            if token not in tokens or cmdline.name_of(token) in _REPEATABLE:
+            if token not in tokens or cmdline.name_of(token) in REPEATABLE:
                 tokens.append(token)
         return tokens
 
@@ -189,7 +189,7 @@ class Catalogue(Lookup):
         if self.is_mitigation(new) and self.is_mitigation(old):
             return self._subject(new) == self._subject(old)
         name = cmdline.name_of(new)
-        return name == cmdline.name_of(old) and name not in _REPEATABLE and not cmdline.same(new, old)
+        return name == cmdline.name_of(old) and name not in REPEATABLE and not cmdline.same(new, old)
 
     def _subject(self, token: str) -> str:
         setting = self.as_kernel_reads(token)

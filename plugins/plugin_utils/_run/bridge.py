@@ -50,6 +50,10 @@ class Bridge:
         if result.get("failed") and "module_stderr" in result:
             self._forget_connection()
             raise NoAnswer(_explained(result["module_stderr"] or result.get("module_stdout") or result["msg"]))
+        if result.get("failed") and not result.get("msg"):
+            # From ansible-core 2.19, a module's uncaught exception arrives as an object, with no message beside it.
+            cause = getattr(result.get("exception"), "event", None)
+            result["msg"] = f"{module} crashed, which is a bug: {getattr(cause, 'msg', 'it gave no reason')}"
         self.passed_on |= {key: result[key] for key in (*_PASSED_ON, "ansible_facts") if result.get(key)}
         return dict(plain({key: value for key, value in result.items() if key not in (*_PASSED_ON, "exception")}))
 

@@ -106,11 +106,13 @@ class Experiment(Route):
         return jobs(self.step, boot.profile)
 
     def _objections(self, boot: Boot, facts: dict[str, Any], for_trial: bool) -> list[str] | None:
-        step, parameters = self.step, self.plan["profiles"][boot.profile]["parameters"]
+        step, profile = self.step, self.plan["profiles"][boot.profile]
         if not step.settings["policy"]:
             return None
-        about = (step.settings["policy"], step.host, step.groups, facts, parameters, step.catalogue, step.today)
-        return profile_objections(*about, for_trial=for_trial, observed=True)
+        about = (step.settings["policy"], step.host, step.groups, facts, profile["parameters"])
+        return profile_objections(
+            *about, step.catalogue, step.today, for_trial=for_trial, observed=True, removed=profile.get("remove", [])
+        )
 
     def conclude(self, failure: str | None, home: bool) -> tuple[str, str | None]:
         if not self.plan["schedule"]:

@@ -6,7 +6,6 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
-from ...module_utils import _cmdline as cmdline
 from ...module_utils._errors import MitigationError, Refusal
 from ...module_utils._kernel.predict import predict
 from ...module_utils._kernel.verify import failures
@@ -60,7 +59,8 @@ def _draft(step: Step, found: Result) -> dict[str, Any]:
     profiles, skipped, reference = ({}, {}, None) if settings["self_test"] else _usable_profiles(step, found)
     default_line = boot["lines"]["default"]
     for name, profile in profiles.items():
-        profiles[name] = profile | {"line": _profile_line(step, default_line, profile)}
+        line = step.catalogue.apply(default_line, profile["parameters"], profile.get("remove", []))
+        profiles[name] = profile | {"line": line}
     return {
         "cohort": planning_cohort(facts, step.groups, settings["cohort_by"] or []),
         "reference": reference,
@@ -107,21 +107,12 @@ def _objections(step: Step, found: Result, profile: Profile) -> list[str]:
         reasons += [explain(check) for check in failures(predict(parameters, facts, step.catalogue))]
     if policy := step.settings["policy"]:
         about = (policy, step.host, step.groups, facts, parameters, step.catalogue, step.today)
-        reasons += profile_objections(*about, for_trial=True, observed=False)
+        reasons += profile_objections(*about, for_trial=True, observed=False, removed=profile.get("remove", []))
     return reasons
 
 
 def explain(check: dict[str, str]) -> str:
     return f"{check['parameter']} is {check['result']}: {check['reason']}"
-
-
-def _profile_line(step: Step, default_line: str, profile: Profile) -> str:
-    unwanted = profile.get("remove", [])
-
-    def removed(token: str) -> bool:
-        return any(cmdline.same(token, word) or cmdline.name_of(token) == word.replace("-", "_") for word in unwanted)
-
-    return step.catalogue.apply(cmdline.edit(default_line, drop=removed), profile["parameters"])
 
 
 def _profile_notes(step: Step, facts: dict[str, Any], profiles: dict[str, Profile]) -> list[str]:

@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +106,11 @@ def _how_to_resume(step: Step, hosts: list[Step]) -> str | None:
         return None
     if not any(host.history.begun for host in hosts):
         return None
-    return f"To resume, run the same command with -e mitigation_output_dir={step.run.folder}"
+    # Ansible splits NAME=VALUE at spaces, but not JSON.
+    folder = step.run.output_dir
+    plain = shlex.quote(folder) == folder
+    option = f"mitigation_output_dir={folder}" if plain else shlex.quote(json.dumps({"mitigation_output_dir": folder}))
+    return f"To resume, run the same command with -e {option}"
 
 
 def judge_host(step: Step) -> Result:

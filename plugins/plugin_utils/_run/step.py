@@ -35,7 +35,7 @@ class HostError(MitigationError):
     """The module ran and said no. `kind` is the name of the error's class on the host."""
 
     def __init__(self, result: Result) -> None:
-        super().__init__(result.get("msg", "The module failed."))
+        super().__init__(result["msg"])
         self.kind = result.get("error_kind")
         self.result = result
 

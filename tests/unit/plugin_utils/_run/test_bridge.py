@@ -21,3 +21,9 @@ def test_no_root_is_told_apart_from_no_connection(answer, error, message):
     with pytest.raises(NoAnswer, match=message) as raised:
         Bridge(action, {}).execute("ping", {})
     assert type(raised.value) is error
+
+
+def test_a_crashed_module_is_named_with_its_exception():
+    action = mock.Mock()
+    action._execute_module.return_value = {"failed": True, "exception": mock.Mock(**{"event.msg": "list is empty"})}
+    assert Bridge(action, {}).execute("ping", {})["msg"] == "ping crashed, which is a bug: list is empty"
