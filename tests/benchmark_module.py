@@ -3,6 +3,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -22,6 +23,8 @@ def start(workload, options=None, **arguments):
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": str(COLLECTIONS)},
         start_new_session=True,
+        # Under nohup, the module would inherit an ignored hang-up, which it never does under sshd.
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
     )
     with process.stdin:
         process.stdin.write(json.dumps({"ANSIBLE_MODULE_ARGS": arguments}).encode())
