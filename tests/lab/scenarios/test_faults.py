@@ -27,6 +27,7 @@ chmod +x /usr/local/sbin/saboteur
 cat >/etc/systemd/system/saboteur.service <<'END'
 [Unit]
 ConditionKernelCommandLine=specfleet.trial
+After=lab-network.service
 Before=ssh.service
 [Service]
 Type=oneshot

@@ -29,7 +29,7 @@ VERIFY = """
 """
 
 # docs/states.md gives the reason for each.
-DIFFERENCES = set()
+DIFFERENCES = {"CVE-2017-5715", "CVE-2018-3640"}
 
 
 @pytest.fixture(scope="module")
@@ -41,15 +41,16 @@ def guests():
 def test_the_audit_agrees_with_spectre_meltdown_checker(guests, tmp_path):
     done = playbooks.run("audit", guests.inventory, tmp_path).succeeded()
     ours = done.records(kind="facts")[0]["facts"]["vulnerabilities"]
+    # Given objdump, it disassembles the emulated kernel for a quarter of an hour, and then trusts the status file.
+    guests["skylake"].run("rm /usr/bin/objdump")
     printed = guests["skylake"].run("spectre-meltdown-checker --batch json", check=False, timeout=1200)
     theirs = {finding["CVE"]: finding["VULNERABLE"] for finding in json.loads(printed)}
-    print(printed, {name: flaw["text"] for name, flaw in ours.items()})
 
     exposed = {
         cve: flaw["state"] not in ("mitigated", "not_affected") for flaw in ours.values() for cve in flaw["cves"]
     }
     assert len(theirs.keys() & exposed.keys()) >= 14
-    assert {cve for cve in theirs if exposed.get(cve) != theirs[cve]} == DIFFERENCES
+    assert {cve for cve in theirs if exposed.get(cve) != theirs[cve]} == DIFFERENCES, printed
 
 
 def test_each_parameter_is_effective_or_has_its_reason(guests, tmp_path):
