@@ -7,7 +7,7 @@ import fnmatch
 import os
 import shutil
 import subprocess
-from typing import List, NamedTuple, Optional, Sequence
+from typing import IO, List, NamedTuple, Optional, Sequence
 
 from ._errors import MitigationError
 
@@ -109,7 +109,11 @@ class Host:
                 file.flush()
                 _copy_attributes(target, draft, mode)
                 os.fsync(file.fileno())
-            os.rename(draft, target)
+                # FAT points the new name at the contents only when the file is flushed again. Until then the name
+                # leads to the old contents, which are not freed while they are open.
+                with _held_open(target):
+                    os.rename(draft, target)
+                    os.fsync(file.fileno())
             _sync_folder(folder)
         except OSError as error:
             with contextlib.suppress(OSError):
@@ -161,6 +165,10 @@ class Host:
         if check and done.status != 0:
             raise MitigationError(f"'{command}' failed with status {done.status}: {done.stderr.strip()[-600:]}")
         return done
+
+
+def _held_open(path: str) -> IO[bytes]:
+    return open(path if os.path.isfile(path) else os.devnull, "rb")
 
 
 def _copy_attributes(original: str, draft: str, new_file_mode: int) -> None:

@@ -6,7 +6,7 @@ from typing import Dict, List, Optional
 
 from .. import _cmdline as cmdline
 from .._host import Host
-from .files import read_existing
+from .files import put, read_existing
 
 PARTITIONS = ("/efi", "/boot/efi", "/boot")
 # No dash: GRUB splits a file's name at the last two to rank it.
@@ -54,7 +54,10 @@ def entry_files(host: Host, partition: str) -> List[EntryFile]:
 def remove_trials(host: Host, partition: str) -> bool:
     """By name alone: a regeneration may have rewritten the contents."""
     folder = f"{partition}/loader/entries"
-    return bool([name for name in host.list_dir(folder, f"*{TRIAL_SUFFIX}") if host.remove(f"{folder}/{name}")])
+    names = host.list_dir(folder, f"*{TRIAL_SUFFIX}")
+    for name in names:
+        put(host, f"{folder}/{name}", None)
+    return bool(names)
 
 
 def root_of(line: str) -> Optional[str]:

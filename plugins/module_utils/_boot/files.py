@@ -8,6 +8,7 @@ from typing import Any, Dict, Iterator, Optional
 
 from .._errors import MitigationError
 from .._host import Host
+from .checkpoint import checkpoint
 
 # New contents by path, in the order of writing. None removes the file.
 Edits = Dict[str, Optional[str]]
@@ -25,14 +26,17 @@ def read_existing(host: Host, path: str) -> Optional[str]:
 
 def put(host: Host, path: str, text: Optional[str]) -> None:
     if text is None:
-        host.remove(path)
+        changed = host.remove(path)
         if path.startswith(STATE_FOLDER):
             remove_if_empty(host, STATE_FOLDER)
             remove_if_empty(host, os.path.dirname(STATE_FOLDER))
-        return
-    host.write(path, text)
-    if host.read(path) != text:
-        raise MitigationError(f"{path} does not hold what was just written to it. Check its file system.")
+    else:
+        changed = True
+        host.write(path, text)
+        if host.read(path) != text:
+            raise MitigationError(f"{path} does not hold what was just written to it. Check its file system.")
+    if changed and path.startswith("/boot/"):
+        checkpoint(host, path)
 
 
 def remove_drafts(host: Host, folder: str) -> None:

@@ -79,7 +79,7 @@ class Grub(BootStack):
             block = grubenv.with_value(block, "next_entry", None)
             grubenv.overwrite(self.host, self.grubenv, block)
         if found == "missing" and block == grubenv.BLANK:
-            self.host.remove(self.grubenv)
+            put(self.host, self.grubenv, None)
         return done
 
     def disarm_command(self) -> List[str]:
@@ -127,7 +127,7 @@ class Grub(BootStack):
         if block is None:
             put(self.host, self.grubenv, updated)
         elif updated == grubenv.BLANK and state.get("grubenv") == "missing":
-            self.host.remove(self.grubenv)
+            put(self.host, self.grubenv, None)
         else:
             grubenv.overwrite(self.host, self.grubenv, updated)
 
