@@ -6,6 +6,7 @@ import json
 import os
 import re
 import resource
+import socket
 import ssl
 import urllib.parse
 from typing import Dict, List
@@ -99,7 +100,7 @@ class Nginx(Workload):
     def prepare(self, bench: Bench) -> None:
         bench.open_files = self._open_files()
         bench.write("report.lua", _REPORT)
-        self._url = self.options["url"] or self._serve(bench)
+        self._url = _resolvable(self.options["url"] or self._serve(bench))
         _fetch_once(self._url)
 
     def run(self, bench: Bench) -> Figures:
@@ -139,12 +140,25 @@ class Nginx(Workload):
         return port
 
 
+def _with_port(parts: urllib.parse.SplitResult) -> str:
+    return parts.netloc if parts.port is not None else f"{parts.netloc}:{443 if parts.scheme == 'https' else 80}"
+
+
+def _resolvable(url: str) -> str:
+    """wrk looks a default port up in /etc/services, which minimal systems lack."""
+    parts = urllib.parse.urlsplit(url)
+    try:
+        socket.getservbyname(parts.scheme, "tcp")
+    except OSError:
+        return parts._replace(netloc=_with_port(parts)).geturl()
+    return url
+
+
 def _fetch_once(url: str) -> None:
     """wrk counts a redirect as a success."""
     parts = urllib.parse.urlsplit(url)
-    secure = parts.scheme == "https"
-    wait_for_named(parts.netloc if re.search(":[0-9]+$", parts.netloc) else f"{parts.netloc}:{443 if secure else 80}")
-    if secure:
+    wait_for_named(_with_port(parts))
+    if parts.scheme == "https":
         # Like wrk, this only measures the server: it sends no secret and does not check the certificate.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
