@@ -35,7 +35,7 @@ def name_of(token: str) -> str:
 
 
 def value_of(token: str) -> Optional[str]:
-    _, equals, value = token.replace('"', "").partition("=")
+    __, equals, value = token.replace('"', "").partition("=")
     return value if equals else None
 
 

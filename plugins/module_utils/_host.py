@@ -154,6 +154,7 @@ class Host:
                 stderr=subprocess.PIPE,
                 env=dict(os.environ, LC_ALL="C", PATH=_SYSTEM_PATH + os.pathsep + os.environ.get("PATH", "")),
                 timeout=timeout,
+                check=False,
             )
         except subprocess.TimeoutExpired as error:
             raise MitigationError(f"'{command}' did not finish within {timeout:g} seconds.") from error

@@ -81,7 +81,7 @@ def _confounder(text: str, workloads: list[str] | None = None, drop: Iterable[in
 def _changed_settings(boots: list[Json], profiles: Profiles) -> Iterator[Json]:
     conditions = [(boot, boot["condition"]) for boot in boots if boot.get("condition")]
     for key, setting in _SETTINGS.items():
-        if len({condition.get(key) for _, condition in conditions}) > 1:
+        if len({condition.get(key) for __, condition in conditions}) > 1:
             readings = [(boot, condition.get(key), _causes(boot, setting)) for boot, condition in conditions]
             yield from _unexplained(setting, readings, profiles, None)
 
@@ -97,7 +97,7 @@ def _causes(boot: Json, setting: _Setting) -> Hashable:
 
 
 def _changed_tool(label: str, pairs: list[tuple[Json, Json]], profiles: Profiles) -> Iterator[Json]:
-    if len({measurement.get("tool_version") for _, measurement in pairs}) > 1:
+    if len({measurement.get("tool_version") for __, measurement in pairs}) > 1:
         # A profile may name another copy of the tool.
         readings = [(boot, one.get("tool_version"), (one.get("options") or {}).get("path")) for boot, one in pairs]
         yield from _unexplained(_Setting(f"The version of {label}'s tool", drops=True), readings, profiles, [label])
@@ -108,7 +108,7 @@ def _unexplained(
 ) -> Iterator[Json]:
     """Among boots that have no reason to differ, those that do not have the most common value."""
     seen: dict[str, list[Any]] = defaultdict(list)
-    for boot, value, _ in readings:
+    for boot, value, __ in readings:
         seen[boot["profile"]].append(value)
     steady = all(len(set(values)) == 1 for values in seen.values())
     # In a balanced order, no accident follows the profiles twice.
@@ -151,7 +151,7 @@ _DISTURBANCES: dict[str, tuple[float, Callable[[float, str], str]]] = {
         STEAL_PERCENT,
         lambda worst, when: f"The hypervisor withheld up to {worst:.0f}% of the CPU time (steal) during {when}.",
     ),
-    "throttle_events": (0, lambda _, when: f"The CPU was throttled for heat during {when}."),
+    "throttle_events": (0, lambda __, when: f"The CPU was throttled for heat during {when}."),
 }
 
 

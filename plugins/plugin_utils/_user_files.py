@@ -55,7 +55,7 @@ class _TextLoader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+        for key, __ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
@@ -96,8 +96,8 @@ def parse_yaml(text: str, where: str) -> Any:
 def _as_meant(text: str) -> str:
     """Without what copying from a web page or a chat adds. Every line keeps its number."""
     text = re.sub("[\xa0\u2007\u202f]", " ", text)
-    opening, _, rest = text.strip().partition("\n")
-    inside, _, closing = rest.rpartition("\n")
+    opening, __, rest = text.strip().partition("\n")
+    inside, __, closing = rest.rpartition("\n")
     if re.fullmatch(r"``` ?\w*\s*", opening) and closing.strip() == "```":
         text = text[: text.index("```")].rstrip(" ") + f"\n{inside}\n"
     # Tabs are white space in JSON, but not in YAML.
@@ -107,7 +107,7 @@ def _as_meant(text: str) -> str:
 def _refuse_expansion(value: Any, where: str) -> None:
     """A few aliases can stand for billions of values, or for a loop."""
     pending = [value]
-    for _ in range(_MOST_YAML_VALUES):
+    for __ in range(_MOST_YAML_VALUES):
         if not pending:
             return
         item = pending.pop()

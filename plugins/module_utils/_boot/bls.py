@@ -30,7 +30,7 @@ class EntryFile:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text
-        self.partition, _, self.name = path.rpartition("/loader/entries/")
+        self.partition, __, self.name = path.rpartition("/loader/entries/")
         self.fields = fields(text)
 
     def get(self, key: str) -> str:

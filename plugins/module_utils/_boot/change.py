@@ -130,7 +130,7 @@ def rewrite(parts: Sequence[str], tokens: Sequence[str], last: int = -1) -> List
     for number, part in enumerate(parts):
         rest = part
         for token in cmdline.split(part):
-            gap, _, rest = rest.partition(token)
+            gap, __, rest = rest.partition(token)
             owners.append(number)
             gaps.append(gap)
             old.append(token)

@@ -24,7 +24,7 @@ def checkpoint(host: Host, path: str) -> None:
     mount = mount_of(host, path) if host.is_live else None
     if mount is None or mount.filesystem not in ("ext3", "ext4", "xfs"):
         return
-    folder = os.open(os.path.dirname(host.resolve(path)), os.O_RDONLY)
+    folder = os.open(os.path.dirname(os.path.realpath(host.path(path))), os.O_RDONLY)
     try:
         if mount.filesystem != "xfs" and _accepted(folder, _EXT4_IOC_CHECKPOINT):
             return

@@ -50,7 +50,7 @@ def _volumes(host: Host) -> Dict[str, _Volume]:
         fields = line.split()
         if len(fields) >= 2 and not fields[0].startswith("#"):
             name, source, key, options = [*fields, "none", ""][:4] if len(fields) == 2 else [*fields, ""][:4]
-            tag, _, value = source.replace('"', "").partition("=")
+            tag, __, value = source.replace('"', "").partition("=")
             device = f"/dev/disk/by-{tag.lower()}/{value}" if value else source
             volumes[name] = _Volume(device, key not in ("none", "-"), options.split(","))
     for mapper in host.list_dir("/sys/block", "dm-*"):

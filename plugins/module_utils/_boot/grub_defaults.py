@@ -59,6 +59,6 @@ def _with_value(host: Host, text: str, name: str, wanted: str) -> str:
 
 def _own_shares(present: str, own: str, wanted: str) -> List[str]:
     """What one assignment might have to say so that the whole becomes `wanted`."""
-    before, _, after = present.partition(own) if own else ("", "", present)
+    before, __, after = present.partition(own) if own else ("", "", present)
     share = wanted[len(before) : len(wanted) - len(after)]
     return [share, share.strip()]

@@ -178,7 +178,7 @@ class Menu:
         elif name == "unset":
             self.variables.update(dict.fromkeys(arguments, ""))
         elif "=" in name or (name == "set" and arguments):
-            variable, _, value = (arguments[0] if name == "set" else name).partition("=")
+            variable, __, value = (arguments[0] if name == "set" else name).partition("=")
             self.variables[variable] = value
         else:
             return name == "true"

@@ -104,7 +104,7 @@ class _Parser:
     def block(self, closers: Sequence[str]) -> Tuple[List[Command], str]:
         commands: List[Command] = []
         while True:
-            word, start, _ = self._lexemes[self._at]
+            word, start, __ = self._lexemes[self._at]
             if word in closers:
                 self._at += 1
                 return commands, word

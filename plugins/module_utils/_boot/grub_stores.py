@@ -134,7 +134,7 @@ def edit_bls_stores(grub: Grub, change: Change) -> Edits:
 
 
 def _options(file: bls.EntryFile) -> str:
-    return next((options for _, options in bls.OPTIONS.findall(file.text)), "")
+    return next((options for __, options in bls.OPTIONS.findall(file.text)), "")
 
 
 def _line_of(file: bls.EntryFile, variables: Dict[str, str]) -> str:

@@ -88,7 +88,7 @@ def _mend_line(host: Host, path: str, text: str, clean_lines: Callable[[], List[
         return text
     from .change import Change, rewrite
 
-    start, _, leaked, end = found.groups()
+    start, __, leaked, end = found.groups()
     trial = load_state(host, STATE).get("trials", {}).get(marker)
     if trial is None:
         approved = next((line for line in clean_lines() if bls.root_of(leaked) in (None, bls.root_of(line))), None)

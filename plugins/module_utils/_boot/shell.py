@@ -116,7 +116,7 @@ class Shell:
         self._depth -= 1
 
     def _without_keywords(self, words: List[_Word], where: str) -> List[_Word]:
-        for at, (word, _) in enumerate(words):
+        for at, (word, __) in enumerate(words):
             if word == "for" and words[at + 1 :]:
                 self.assign(words[at + 1].text, None, where)
             if word == "function":
@@ -157,7 +157,7 @@ class Shell:
                 self._values.pop(name, None)
 
     def _assign_word(self, word: _Word, path: str, where: str) -> None:
-        target, _, written = word.text.partition("=")
+        target, __, written = word.text.partition("=")
         name, appends = target.rstrip("+"), target.endswith("+")
         if appends and not self._bash:
             raise _cannot_follow(where, "+=, which this distribution's /bin/sh does not have")

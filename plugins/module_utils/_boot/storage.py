@@ -22,7 +22,7 @@ class Mount(NamedTuple):
 def mounts(host: Host) -> List[Mount]:
     found = []
     for line in (host.read("/proc/self/mountinfo") or "").splitlines():
-        mount, _, filesystem = (part.split() for part in line.partition(" - "))
+        mount, __, filesystem = (part.split() for part in line.partition(" - "))
         if len(mount) >= 6 and len(filesystem) >= 3:
             read_only = "ro" in mount[5].split(",") + filesystem[2].split(",")
             found.append(Mount(mount[4], mount[2], filesystem[0], filesystem[1], read_only))

@@ -30,7 +30,7 @@ def edit_kernel_template(host: Host, change: Change, default_line: str, spell: C
 
 def edit_options(file: bls.EntryFile, tokens: List[str], first_only: bool = False) -> str:
     """systemd-boot joins all `options` lines; GRUB reads the first only."""
-    parts = [options for _, options in bls.OPTIONS.findall(file.text)][: 1 if first_only else None]
+    parts = [options for __, options in bls.OPTIONS.findall(file.text)][: 1 if first_only else None]
     if not parts:
         return file.text.rstrip("\n") + f"\noptions {' '.join(tokens)}\n" if tokens else file.text
     if tokens == cmdline.split(" ".join(parts)):

@@ -104,7 +104,7 @@ class Catalogue(Lookup):
         return [self._without_yaml_boolean(token) for word in words for token in cmdline.split(word)]
 
     def _without_yaml_boolean(self, token: str) -> str:
-        name, _, value = token.partition("=")
+        name, __, value = token.partition("=")
         meant = f"{name}={as_typed(value)}"
         return meant if value in ("False", "True") and self.setting(meant) else token
 

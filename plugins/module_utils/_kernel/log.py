@@ -36,7 +36,7 @@ def _ring_buffer() -> List[str]:
     messages = []
     try:
         # The lines that matter come first, and a busy host's buffer is long.
-        for _ in range(_MOST_RECORDS):
+        for __ in range(_MOST_RECORDS):
             try:
                 record = os.read(descriptor, _RECORD_SIZE)
             except BrokenPipeError:  # The record was overwritten; the next read goes on after it.

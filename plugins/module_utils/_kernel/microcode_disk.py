@@ -101,7 +101,7 @@ def _unzstd(content: bytes) -> bytes:
     # head bounds what a damaged file can expand to.
     script = f'"$0" -dcq | head -c {READ_LIMIT}'
     done = subprocess.run(
-        ["/bin/sh", "-c", script, program], input=content, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        ["/bin/sh", "-c", script, program], input=content, stdout=subprocess.PIPE, stderr=subprocess.PIPE, check=False
     )
     if done.stderr or len(done.stdout) >= READ_LIMIT:
         raise ValueError("it does not decompress")

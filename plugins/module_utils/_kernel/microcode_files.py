@@ -34,7 +34,7 @@ def intel_updates(content: bytes, cpu: int) -> List[IntelUpdate]:
     updates = []
     start = 0
     while start < len(content):
-        version, revision, _, main, _, loader, platforms, data_size, size = _unpack(_INTEL_HEADER, content, start)
+        version, revision, __, main, __, loader, platforms, data_size, size = _unpack(_INTEL_HEADER, content, start)
         signed_size = _INTEL_HEADER.size + (data_size or _INTEL_DEFAULT_DATA_SIZE)
         size = size if data_size else signed_size
         if (version, loader) != (1, 1) or size < signed_size or signed_size % 4:

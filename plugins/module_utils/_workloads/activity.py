@@ -25,9 +25,9 @@ def take_reading(supervisor: int) -> Reading:
     ours = descendants(table, supervisor) | {supervisor}
     other = sum(process.ticks for pid, process in table.items() if pid not in ours)
     with open("/proc/stat", encoding="ascii") as file:
-        rows = {name: values.split() for name, _, values in (line.partition(" ") for line in file)}
+        rows = {name: values.split() for name, __, values in (line.partition(" ") for line in file)}
     ticks = [int(value) for value in rows["cpu"][:8]]
-    _, _, system, _, _, irq, softirq, steal = ticks
+    __, __, system, __, __, irq, softirq, steal = ticks
     throttled = count_throttling(Host()) or 0
     return Reading(time.monotonic(), int(rows["ctxt"][0]), sum(ticks), system + irq + softirq, steal, other, throttled)
 

@@ -128,7 +128,7 @@ def address(value: Any) -> str:
 
 
 def host_and_port(server: str) -> Tuple[str, int]:
-    host, _, port = server.rpartition(":")
+    host, __, port = server.rpartition(":")
     return host.strip("[]"), int(port)
 
 

@@ -40,7 +40,7 @@ def signal_pipe(*numbers: int) -> Iterator[int]:
     """A descriptor from which each of these signals can be read as a byte, so that one poll() waits for everything."""
     reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     earlier_pipe = signal.set_wakeup_fd(writer)
-    earlier = {number: signal.signal(number, lambda *_: None) for number in numbers}
+    earlier = {number: signal.signal(number, lambda *__: None) for number in numbers}
     try:
         yield reader
     finally:

@@ -98,7 +98,7 @@ def _usable(value: float) -> bool:
 def _tabulate(results: List[Figures], notes: List[str]) -> List[Dict[str, Any]]:
     metrics: List[Dict[str, Any]] = []
     by_run = [dict(figures) for figures in results]
-    for metric, _ in results[0]:
+    for metric, __ in results[0]:
         values = [figures.get(metric, math.nan) for figures in by_run]
         if all(map(_usable, values)):
             metrics.append(dict(metric._asdict(), primary=not metrics, values=[float(f"{v:.7g}") for v in values]))
@@ -111,7 +111,7 @@ def _tabulate(results: List[Figures], notes: List[str]) -> List[Dict[str, Any]]:
 
 @contextlib.contextmanager
 def _time_limit(seconds: float, title: str, remedy: str = "") -> Iterator[None]:
-    def expire(*_: object) -> None:
+    def expire(*__: object) -> None:
         raise MitigationError(f"{title} did not finish within {seconds:g} seconds.{remedy}")
 
     signal.signal(signal.SIGALRM, expire)

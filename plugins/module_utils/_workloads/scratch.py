@@ -109,7 +109,7 @@ def _remove_tree(folder: str) -> bool:
     shutil.rmtree(folder, ignore_errors=True)
     if os.path.lexists(folder) and os.geteuid() != 0:
         # Some builds leave read-only folders.
-        for parent, names, _ in os.walk(folder):
+        for parent, names, __ in os.walk(folder):
             for path in (os.path.join(parent, name) for name in names):
                 if not os.path.islink(path):
                     with contextlib.suppress(OSError):

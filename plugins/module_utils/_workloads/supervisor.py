@@ -75,7 +75,7 @@ def _supervisor(job: Callable[[str], Result], parent: str, limit: float, module:
 
     with signal_pipe(signal.SIGCHLD, *_STOP_SIGNALS) as signals, scratch_folder(parent) as folder:
 
-        def work(_: int) -> Result:
+        def work(__: int) -> Result:
             os.close(module)
             signal.set_wakeup_fd(-1)
             for number in (signal.SIGCHLD, *_STOP_SIGNALS):

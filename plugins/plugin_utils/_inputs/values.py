@@ -127,7 +127,7 @@ def task_file(value: Any) -> str:
         raise MitigationError(f"names {name}, which is not valid YAML: {' '.join(str(error).split())}") from error
     tasks: list[Any] = document.value if isinstance(document, yaml.SequenceNode) else [None]
     if not all(isinstance(task, yaml.MappingNode) for task in tasks) or any(
-        key.value == "hosts" for task in tasks for key, _ in task.value
+        key.value == "hosts" for task in tasks for key, __ in task.value
     ):
         raise MitigationError(f"names {name}, which is not a list of tasks. Give a task file, not a playbook.")
     return name

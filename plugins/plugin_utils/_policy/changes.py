@@ -108,7 +108,7 @@ def _released(line: str, released: Managed, host: Situation) -> str:
 def _settled(name: str, line: str, exceptions: list[Waiver], host: Situation) -> tuple[str, list[Finding]]:
     """One demand's edit can leave a token that another objects to, so the result is judged again until it stands."""
     lines = {**host.lines, "released": line}
-    for _ in range(_MOST_PASSES):
+    for __ in range(_MOST_PASSES):
         situation = Situation(host.facts, {**lines, "next_boot": line}, host.rules, host.catalogue)
         found = judge(situation, exceptions, line)
         refuse_contradictions(name, found, exceptions, situation)

@@ -83,7 +83,7 @@ def patterns(value: Any, catalogue: Catalogue) -> list[str]:
 
 def _check_pattern(token: str, catalogue: Catalogue) -> None:
     """Besides whole tokens, a bare name and a modifier such as mitigations=no_user_kernel can be named."""
-    name, _, value = token.partition("=")
+    name, __, value = token.partition("=")
     parameter = catalogue.parameters.get(cmdline.name_of(name))
     if parameter and (token == name or set(value.split(",")) <= set(parameter.modifiers)):
         return

@@ -146,7 +146,7 @@ def _confounders(cohort: Cohort) -> list[Json]:
     found = [(series.host, one) for series in cohort.members for one in series.confounders]
     if len(found) > _MOST_CONFOUNDERS_APART:
         alike = grouped(found, lambda entry: re.sub(r"[\d.]+", "", repr(entry[1])))
-        found = [(host, same[0][1]) for same in alike.values() for host, _ in same]
+        found = [(host, same[0][1]) for same in alike.values() for host, __ in same]
     return by_hosts(found)
 
 
@@ -170,7 +170,7 @@ def _counters(cohort: Cohort) -> list[Json]:
         {
             "workload": workload,
             "counter": counter,
-            "values": {key[2]: significant(mean([value for _, value in readings[key]])) for key in keys},
+            "values": {key[2]: significant(mean([value for __, value in readings[key]])) for key in keys},
         }
         for (workload, counter), keys in grouped(readings, lambda key: key[:2]).items()
     ]

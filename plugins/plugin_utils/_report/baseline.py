@@ -120,7 +120,7 @@ def _rows(pairs: list[_Pair], margin: float, measure: Callable[[_Pair], Estimate
             found.append(({**row, **(_costs(own) if what == "cost" else {})}, estimate))
     rows = []
     for family in grouped(found, lambda entry: entry[0]["name"]).values():
-        q_values = verdicts.adjusted([estimate.probability() for _, estimate in family])
+        q_values = verdicts.adjusted([estimate.probability() for __, estimate in family])
         for (row, estimate), q_value in zip(family, q_values, strict=True):
             verdict = verdicts.verdict(estimate, q_value, margin)
             rows.append(

@@ -159,5 +159,5 @@ def _problems(hosts: Sequence[Host]) -> list[Json]:
     """Like problems are one row, with the first output as the example. The records keep every host's."""
     entries = ((host.name, problem) for host in hosts for problem in host.problems)
     alike = grouped(entries, lambda entry: (entry[1]["kind"], entry[1]["subject"], entry[1]["reason"]))
-    rows = [{**same[0][1], "hosts": sorted({name for name, _ in same})} for same in alike.values()]
+    rows = [{**same[0][1], "hosts": sorted({name for name, __ in same})} for same in alike.values()]
     return sorted(rows, key=lambda row: (row["kind"], -len(row["hosts"])))

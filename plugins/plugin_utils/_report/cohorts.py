@@ -24,7 +24,7 @@ def form_cohorts(hosts: Sequence[Host], cohort_by: Sequence[str]) -> list[Cohort
         variants = _split(members, strict)
         for number, (traits, own) in enumerate(variants, 1):
             name = family if len(variants) == 1 else f"{family} (variant {number})"
-            cohort = Cohort(name, [_pooled(same) for _, same in sorted(grouped(own, lambda one: one.host).items())])
+            cohort = Cohort(name, [_pooled(same) for __, same in sorted(grouped(own, lambda one: one.host).items())])
             if number == 1:
                 cohort.unmeasured = unmeasured.get(family, [])
             else:
@@ -71,7 +71,7 @@ def _split(members: list[Series], strict: bool) -> list[tuple[_Traits, list[Seri
         if home is None:
             variants.append(home := ({}, []))
         home[0].update(traits)
-        home[1].extend(series for _, series in same)
+        home[1].extend(series for __, series in same)
     return sorted(variants, key=lambda variant: -len(variant[1]))
 
 

@@ -69,8 +69,8 @@ class _Pair:
             return None
         sign = 1 if metric.better == "higher" else -1
         details = {
-            "reference_value": math.exp(sign * mean([score for _, score in points[0]])),
-            "profile_value": math.exp(sign * mean([score for _, score in points[1]])),
+            "reference_value": math.exp(sign * mean([score for __, score in points[0]])),
+            "profile_value": math.exp(sign * mean([score for __, score in points[1]])),
             "boots": [len(points[0]), len(points[1])],
         }
         return _Finding(self.contrast, metric, host_estimate(points[0], points[1], self._step([metric])), details)
@@ -163,7 +163,7 @@ def _judge(
     rows: list[Json] = [{}] * len(findings)
     families = grouped(enumerate(findings), lambda entry: (entry[1].metric.primary, "workloads" in entry[1].details))
     for family in families.values():
-        probabilities = [finding.estimate.probability() for _, finding in family]
+        probabilities = [finding.estimate.probability() for __, finding in family]
         for (place, finding), p, q in zip(family, probabilities, verdicts.adjusted(probabilities), strict=True):
             contrast, metric, estimate, details = finding
             workloads = (None, *details.get("workloads", [metric.workload])) if confounded else ()

@@ -25,7 +25,7 @@ def policy_section(hosts: Sequence[Host]) -> Json | None:
         if finding["status"] != "compliant"
     )
     return {
-        "statuses": {status: sum(policy["status"] == status for _, policy in checked) for status in POLICY_STATUSES},
+        "statuses": {status: sum(policy["status"] == status for __, policy in checked) for status in POLICY_STATUSES},
         "failing": [name for name, policy in checked if not policy["passes"]],
         "unchecked": [host.name for host in hosts if not host.policy],
         "findings": sorted(findings, key=lambda finding: POLICY_STATUSES.index(finding["status"])),

@@ -237,7 +237,7 @@ def _require_one_spelling(table: list[_Runs]) -> None:
     """A slip in one cell would silently start another host, profile or cohort."""
     for name in ("cohort", "host", "profile", "workload", "metric"):
         spellings: dict[str, _Runs] = {}
-        for text, (runs, *_) in grouped(table, operator.attrgetter(f"labels.{name}")).items():
+        for text, (runs, *__) in grouped(table, operator.attrgetter(f"labels.{name}")).items():
             plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
             _require_same(spellings.setdefault(plain, runs), runs, [name])
 
@@ -285,7 +285,7 @@ def _records(cohort: str, table: list[_Runs]) -> Iterator[Record]:
                         "primary": labels.metric == primaries[workload],
                         "values": values,
                     }
-                    for labels, _, values in same
+                    for labels, __, values in same
                 ]
                 kind = {"tool": same[0].labels.tool, "category": same[0].labels.category}
                 yield record("measurement", host=host, boot_id=str(boot), workload=workload, metrics=metrics, **kind)

@@ -28,7 +28,7 @@ def audit(hosts: Sequence[Host]) -> Json:
         (name, number, one) for number, same in enumerate(alike) for name, one in _vulnerabilities(same[0]).items()
     )
     vulnerabilities = [
-        _vulnerability(name, [(number, one) for _, number, one in own], groups)
+        _vulnerability(name, [(number, one) for __, number, one in own], groups)
         for name, own in grouped(entries, lambda entry: entry[0]).items()
     ]
     vulnerabilities.sort(key=lambda one: ([-one["hosts"][state] for state in STATES[:4]], one["name"]))
@@ -53,7 +53,7 @@ def _vulnerability(name: str, entries: list[tuple[int, Json]], groups: list[Json
     counts = dict.fromkeys(STATES, 0)
     findings = []
     for same in grouped(entries, lambda entry: repr(_finding(entry[1]))).values():
-        numbers = [number for number, _ in same]
+        numbers = [number for number, __ in same]
         finding = {**_finding(same[0][1]), "groups": numbers, "hosts": sum(len(groups[n]["hosts"]) for n in numbers)}
         counts[finding["state"]] += finding["hosts"]
         findings.append(finding)

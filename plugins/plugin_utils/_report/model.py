@@ -110,7 +110,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 def by_hosts(entries: Iterable[tuple[str, Json]]) -> list[Json]:
     """One row for each distinct entry, with the hosts that have it; the commonest first."""
     rows = [
-        {**same[0][1], "hosts": sorted({host for host, _ in same})}
+        {**same[0][1], "hosts": sorted({host for host, __ in same})}
         for same in grouped(entries, lambda entry: repr(entry[1])).values()
     ]
     return sorted(rows, key=lambda row: -len(row["hosts"]))

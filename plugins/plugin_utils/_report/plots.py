@@ -43,7 +43,7 @@ class Scale:
         kept: list[tuple[float, str]] = []
         for tick in _TICKS:
             place = self.at(tick)
-            if not tick or (3 < place < 96 and all(abs(place - other) >= _TICK_SPACING for other, _ in kept)):
+            if not tick or (3 < place < 96 and all(abs(place - other) >= _TICK_SPACING for other, __ in kept)):
                 kept.append((place, f"{tick:+}%" if tick else "0"))
         return kept
 
@@ -72,5 +72,5 @@ def cascade(waterfall: Json) -> tuple[Scale, list[tuple[Json, float, float]]]:
     levels = [0.0, *itertools.accumulate(logarithm(step["change_percent"]) for step in steps)]
     bars = list(zip(steps, levels, levels[1:], strict=False))
     bars.append(({**total, "step": "All steps", "share_percent": None}, 0.0, logarithm(total["change_percent"])))
-    ends = [start + logarithm(end) for step, start, _ in bars for end in step["interval_percent"] or ()]
-    return Scale((end for _, _, end in bars), ends), bars
+    ends = [start + logarithm(end) for step, start, __ in bars for end in step["interval_percent"] or ()]
+    return Scale((end for __, __, end in bars), ends), bars

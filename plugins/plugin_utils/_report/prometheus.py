@@ -35,7 +35,7 @@ def prometheus_text(report: Json, views: Sequence[CohortView]) -> str:
         metric = f"specfleet_mitigations_{name}"
         lines += [f"# HELP {metric} {_HELP[name]}", f"# TYPE {metric} gauge"]
         # One repeated series would make node_exporter drop the whole file.
-        series = {_labels(labels): value for _, labels, value in own}
+        series = {_labels(labels): value for __, labels, value in own}
         lines += [f"{metric}{labels} {value:.12g}" for labels, value in series.items()]
     return "\n".join(lines) + "\n"
 

@@ -39,7 +39,7 @@ def contrast(cohort: Cohort, reference: str, profile: str) -> Json:
         for name in sorted({*before.state, *after.state})
         if before.state.get(name) != after.state.get(name)
     ]
-    opens, closes = weakened(before, after), weakened(after, before)
+    opens, closes = weakened(before, after), weakened(before=after, after=before)
     result["opens"], result["closes"] = ([describe(cohort, name) for name in names] for names in (opens, closes))
     definitions = cohort.members[0].plan["profiles"]
     settings = [[definitions[name].get(key) for key in _AFTER_BOOT] for name in (reference, profile)]

@@ -88,7 +88,7 @@ def _compare_with(path: Path, report: Json) -> Json:
         if path.suffix.lower() == ".json":
             earlier = require_known_format(json.loads(read_text(path, "the baseline", _BASELINE_LIMIT)), str(path))
         else:
-            earlier, _ = build_report(Inputs([path]), {})
+            earlier, __ = build_report(Inputs([path]), {})
         return since(earlier, report)
     except (*DAMAGE, RecursionError) as error:
         raise MitigationError(

@@ -52,7 +52,7 @@ def policy_text(recommendations: list[Json]) -> str | None:
     """One policy for all that recommend something. A host that two experiments disagree on is left out."""
     chosen = [one for one in recommendations if one["profile"]]
     wishes = grouped(((host, one) for one in chosen for host in one["hosts"]), lambda pair: pair[0])
-    disputed = {host for host, own in wishes.items() if len({tuple(one["parameters"]) for _, one in own}) > 1}
+    disputed = {host for host, own in wishes.items() if len({tuple(one["parameters"]) for __, one in own}) > 1}
     rules = [
         {"name": f"{one['profile']} on {one['cohort']}", "hosts": hosts, "parameters": list(one["parameters"])}
         for one in chosen

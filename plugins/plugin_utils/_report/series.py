@@ -60,7 +60,7 @@ def _problem(kind: str, subject: str, reason: str, output: str | None = None) ->
 
 
 def _accepted(records: list[Record], problems: list[Json]) -> list[Record]:
-    boots = [boot for _, boot in sorted({record["boot"]: record for record in records}.items())]
+    boots = [boot for __, boot in sorted({record["boot"]: record for record in records}.items())]
     usual = {
         profile: max(own, key=own.count)
         for profile, same in grouped(boots, lambda boot: boot["profile"]).items()

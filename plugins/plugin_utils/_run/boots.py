@@ -136,6 +136,7 @@ def _wait_for_boot(step: Step, boot: Boot) -> Result:
                 **step.boot_options(),
             )
         except NoAnswer as error:
+            # pylint: disable-next=bad-exception-cause
             raise Unreachable(
                 f"State unknown: the host did not come back from a reboot ({boot.description}). It may be hung, slow "
                 "to start, or up with another address or SSH host key. A reset boots its default entry; then run "

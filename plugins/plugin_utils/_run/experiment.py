@@ -40,7 +40,7 @@ class Experiment(Route):
         plan, dropped = self.plan, self._dropped_profiles()
         if not self._comparable(dropped) or self._nothing_runs():
             return []
-        done = {boot["boot"] for boot, _ in self._finished_boots()}
+        done = {boot["boot"] for boot, __ in self._finished_boots()}
         return [
             Boot(
                 "measured",
@@ -74,7 +74,7 @@ class Experiment(Route):
         return self.plan["reference"] not in dropped and len(self.plan["profiles"]) - len(dropped) >= 2
 
     def _errors(self) -> list[str | None]:
-        return [record.get("error") for _, measurements in self._finished_boots() for record in measurements]
+        return [record.get("error") for __, measurements in self._finished_boots() for record in measurements]
 
     def _nothing_runs(self) -> bool:
         return len(self._finished_boots()) >= _BOOTS_BEFORE_GIVING_UP and all(self._errors())
@@ -203,4 +203,5 @@ def _run_before(step: Step, command: str) -> None:
         step.call("ansible.legacy.command", argv=["/bin/sh", "-c", command], expand_argument_vars=False)
     except HostError as error:
         output = (error.result.get("stderr") or error.result.get("stdout") or str(error))[-500:]
+        # pylint: disable-next=bad-exception-cause
         raise MitigationError(f"The profile's 'before' command failed: {output}") from error

@@ -88,7 +88,7 @@ def _warn_of_idle_rules(step: Step, hosts: list[Step]) -> None:
     for warning in warnings:
         step.ansible.warn(warning)
     if warnings:
-        runs = read_records(records_file(step.run.folder, None), warn=lambda _: None)
+        runs = read_records(records_file(step.run.folder, None), warn=lambda __: None)
         latest = [record for record in runs if record["run"] == step.run.id][-1]
         save_record(step.run.folder, latest | new_record("run", step.run.id, warnings=warnings))
 

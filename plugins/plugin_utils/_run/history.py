@@ -21,7 +21,7 @@ class History:
     def of_all_runs(self) -> list[Record]:
         path = records_file(self.run.folder, self.host)
         # The report warns of torn records; here they are simply work still to do.
-        return list(read_records(path, warn=lambda _: None)) if path.exists() else []
+        return list(read_records(path, warn=lambda __: None)) if path.exists() else []
 
     @property
     def records(self) -> list[Record]:

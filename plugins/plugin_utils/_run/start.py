@@ -162,7 +162,7 @@ def _open_run(step: Step, playbook: str, settings: Settings) -> Run:
 
 def _latest_experiment(folder: Path) -> str | None:
     path = records_file(folder, None)
-    runs = list(read_records(path, warn=lambda _: None)) if path.exists() else []
+    runs = list(read_records(path, warn=lambda __: None)) if path.exists() else []
     return next((record["run"] for record in reversed(runs) if record.get("playbook") == "ab"), None)
 
 

@@ -57,12 +57,12 @@ def printed_step(values: Sequence[float]) -> float:
 def host_estimate(reference: Sequence[Point], profile: Sequence[Point], step: float = 0.0) -> Estimate:
     """The profile against the reference on one host, with a linear drift over the schedule taken out."""
     sides = (reference, profile)
-    levels = [mean([score for _, score in side]) for side in sides]
+    levels = [mean([score for __, score in side]) for side in sides]
     if min(len(reference), len(profile)) < 2:
         return Estimate(levels[1] - levels[0])
-    places = [mean([place for place, _ in side]) for side in sides]
+    places = [mean([place for place, __ in side]) for side in sides]
     centred = [(place - places[index], score - levels[index]) for index in (0, 1) for place, score in sides[index]]
-    spread = sum(u * u for u, _ in centred)
+    spread = sum(u * u for u, __ in centred)
     slope = sum(u * v for u, v in centred) / spread
     gap = places[1] - places[0]
     degrees = len(centred) - 3

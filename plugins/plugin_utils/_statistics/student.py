@@ -24,7 +24,7 @@ def two_sided_probability(t: float, degrees: int) -> float:
 def critical_value(degrees: int) -> float:
     """How many standard errors a 95% interval reaches to each side."""
     low, high = 1.9, 13.0
-    for _ in range(52):
+    for __ in range(52):
         middle = (low + high) / 2
         low, high = (middle, high) if two_sided_probability(middle, degrees) > 0.05 else (low, middle)
     return high

@@ -16,7 +16,7 @@ class PageFault(BuiltIn):
 
     def repeat(self, steps: int) -> None:
         marks = b"x" * _PAGES
-        for _ in range(steps):
+        for __ in range(steps):
             with mmap.mmap(-1, _PAGES * mmap.PAGESIZE, flags=mmap.MAP_PRIVATE) as memory:
                 memory[:: mmap.PAGESIZE] = marks
 

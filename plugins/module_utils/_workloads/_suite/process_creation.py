@@ -11,7 +11,7 @@ class ProcessCreation(BuiltIn):
     metric = Metric("processes", "processes/s")
 
     def repeat(self, steps: int) -> None:
-        for _ in range(steps):
+        for __ in range(steps):
             child = os.fork()
             if child == 0:
                 os._exit(0)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 
 import pytest
+from ansible_collections.specfleet.mitigations.plugins.module_utils._boot import files
 from ansible_collections.specfleet.mitigations.plugins.module_utils._boot.persist import refuse_during_trial
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError, Refusal
 from ansible_collections.specfleet.mitigations.plugins.module_utils._host import Host
@@ -212,6 +213,8 @@ class TestWithAGenerator:
         monkeypatch.setattr(Host, "is_live", True)
         monkeypatch.setattr(Host, "which", lambda host, name: name)
         monkeypatch.setattr(Host, "run", run)
+        # It would reach the file system under the tree.
+        monkeypatch.setattr(files, "checkpoint", lambda host, path: None)
         return runs
 
     def test_it_runs_once_and_only_for_a_change(self, tmp_path, runs):
