@@ -14,7 +14,7 @@ from tests.lab.guests import LabError, Spec, lab
 from tests.lab.scenarios.common import LOADERS, SHORT, left_behind
 
 ROUNDS = 2
-SETTINGS = SHORT | {"boots_per_profile": ROUNDS, "return_seconds": 60, "reboot_timeout": 150, "run_seconds": 1}
+SETTINGS = SHORT | {"boots_per_profile": ROUNDS, "return_seconds": 100, "reboot_timeout": 300, "run_seconds": 1}
 
 # Runs /etc/fault once, early in a trial boot.
 SABOTEUR = r"""

@@ -32,8 +32,9 @@ class StressNg(Workload):
         figures = []
         threads = str(self.options["threads"])
         for name in self.options["stressors"]:
-            # The fp stressor is too new for some supported distributions.
-            stressor = ["--cpu", threads, "--cpu-method", "double"] if name == "fpu" else [f"--{name}", threads]
+            # The fp stressor is too new for some supported distributions. Most other methods pick their instructions
+            # by the CPU's model, and crash in a guest that is offered the model without AVX-512.
+            stressor = ["--cpu", threads, "--cpu-method", "trig"] if name == "fpu" else [f"--{name}", threads]
             report = ["--metrics", "--yaml", "result.yaml", "--temp-path", "."]
             bench.run([STRESS_NG.path(), *stressor, "--timeout", f"{self.whole_seconds}s", *report])
             figures += parse(bench.take("result.yaml"), name, self.whole_seconds)
