@@ -36,10 +36,11 @@ integration: $(VENV)/.test packages
 
 lab-smoke: $(VENV)/.test lab-packages
 	$(PYTEST) tests/lab/scenarios/test_smoke.py
+	$(PYTEST) -n 2 tests/lab/scenarios/test_power_cuts.py
 
-lab: lab-smoke lab-faults ## Every scenario on real reboots; about an hour
+lab: lab-smoke lab-faults ## Every scenario on real reboots; about an hour and a half
 	$(PYTEST) tests/lab/scenarios --ignore-glob '*/test_smoke.py' --ignore-glob '*/test_faults.py' \
-		--ignore-glob '*/test_stock.py'
+		--ignore-glob '*/test_stock.py' --ignore-glob '*/test_power_cuts.py'
 
 lab-faults: $(VENV)/.test lab-packages ## Crashes, power cuts and kernel updates on stock guests of both loaders
 	$(PYTEST) tests/lab/scenarios/test_stock.py
