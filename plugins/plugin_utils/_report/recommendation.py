@@ -42,6 +42,7 @@ def recommend(cohort: Cohort, contrasts: list[Json], results: Results) -> Json:
     }
     if chosen:
         recommendation.update(_proposal(cohort, chosen, results))
+        recommendation["cautions"] += _safer_alternative(chosen, allowed)
     objections = _objections(cohort.observed(cohort.reference))
     if objections:
         recommendation["cautions"].append(f"The policy does not allow {cohort.reference} itself: {objections[0]}")
@@ -127,6 +128,21 @@ def _outranked(candidate: Json, chosen: Json) -> str:
     if candidate["opens"] and not chosen["opens"]:
         return f"{gain}, but gives up protection that {chosen['profile']} keeps."
     return f"{gain}, which is less than {chosen['profile']} gains."
+
+
+def _safer_alternative(chosen: Json, allowed: list[Json]) -> list[str]:
+    """Among profiles that are equally fast, noise picks the fastest, and nobody should give up protection for that."""
+    given_up = {item["name"]: item["title"] for item in chosen["opens"]}
+    for other in sorted(allowed, key=lambda one: len(one["opens"])):
+        opened = {item["name"] for item in other["opens"]}
+        best_case = mean([row["interval_percent"][1] for row in other["rows"]])
+        if opened < set(given_up) and best_case >= chosen["gain_percent"]:
+            kept = listing([title for name, title in given_up.items() if name not in opened], 7)
+            return [
+                f"'{other['profile']}' may be as fast, since its 95% interval reaches this gain, and it keeps the "
+                f"protection against {kept}. Consider it first."
+            ]
+    return []
 
 
 def _proposal(cohort: Cohort, chosen: Json, results: Results) -> Json:

@@ -45,6 +45,13 @@ def test_the_fastest_that_the_policy_allows_is_for_the_hosts_it_was_asked_about(
     assert advice["reason"].endswith("gives up protection: Meltdown.")
 
 
+@pytest.mark.parametrize(("gain", "warned"), [(0.515, True), (0.9, False)])
+def test_a_safer_profile_that_may_be_as_fast_is_pointed_out(advise, gain, warned):
+    advice = advise({"unmitigated": gain, "no_pti": 0.5}, {}, no_pti=NO_PTI)
+    assert advice["profile"] == "unmitigated"
+    assert any("'no_pti' may be as fast" in caution for caution in advice["cautions"]) == warned
+
+
 def test_keeping_every_state_comes_before_speed(advise):
     advice = advise({"unmitigated": 0.9, "stuff": 0.2}, {}, stuff=STUFF)
     assert advice["profile"] == "stuff"
