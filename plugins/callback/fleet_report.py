@@ -15,6 +15,7 @@ description:
 author: specfleet.mitigations maintainers (@specfleet)
 """
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ class CallbackModule(CallbackBase):
         super().__init__(*args, **kwargs)
         self._unreported: dict[str, str] | None = None
         self._summaries: list[str] = []
+        # With no handler, paramiko prints a traceback for each try at a host that is still rebooting.
+        logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
     def v2_runner_on_ok(self, result: Any) -> None:
         # The public name arrived in ansible-core 2.19.
