@@ -10,10 +10,9 @@ from ...module_utils._errors import MitigationError
 from ...module_utils._kernel.facts import mitigation_state
 from ...module_utils._kernel.verify import failures, verify
 from ...module_utils._workloads.registry import limit_seconds
-from .._policy.trials import profile_objections
 from .._records import Record
 from .boot import HOME, Boot, Route, proof_boot
-from .experiment_plan import explain
+from .experiment_plan import explain, policy_objections
 from .lease import check_in, lease
 from .step import HostError, Result, Step
 
@@ -106,13 +105,8 @@ class Experiment(Route):
         return jobs(self.step, boot.profile)
 
     def _objections(self, boot: Boot, facts: dict[str, Any], for_trial: bool) -> list[str] | None:
-        step, profile = self.step, self.plan["profiles"][boot.profile]
-        if not step.settings["policy"]:
-            return None
-        about = (step.settings["policy"], step.host, step.groups, facts, profile["parameters"])
-        return profile_objections(
-            *about, step.catalogue, step.today, for_trial=for_trial, observed=True, removed=profile.get("remove", [])
-        )
+        profile = self.plan["profiles"][boot.profile]
+        return policy_objections(self.step, facts, profile, for_trial=for_trial, observed=True)
 
     def conclude(self, failure: str | None, home: bool) -> tuple[str, str | None]:
         if not self.plan["schedule"]:

@@ -105,10 +105,17 @@ def _objections(step: Step, found: Result, profile: Profile) -> list[str]:
     # What the running kernel reports says nothing certain about another kernel, or another line.
     if kernel in (None, facts["kernel"]["release"]) and not profile.get("remove"):
         reasons += [explain(check) for check in failures(predict(parameters, facts, step.catalogue))]
-    if policy := step.settings["policy"]:
-        about = (policy, step.host, step.groups, facts, parameters, step.catalogue, step.today)
-        reasons += profile_objections(*about, for_trial=True, observed=False, removed=profile.get("remove", []))
-    return reasons
+    return reasons + (policy_objections(step, facts, profile, for_trial=True, observed=False) or [])
+
+
+def policy_objections(
+    step: Step, facts: dict[str, Any], profile: Profile, *, for_trial: bool, observed: bool
+) -> list[str] | None:
+    """None where the run has no policy."""
+    if not (policy := step.settings["policy"]):
+        return None
+    about = (policy, step.host, step.groups, facts, profile["parameters"], step.catalogue, step.today)
+    return profile_objections(*about, for_trial=for_trial, observed=observed, removed=profile.get("remove", []))
 
 
 def explain(check: dict[str, str]) -> str:
