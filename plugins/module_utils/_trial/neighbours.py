@@ -7,6 +7,7 @@ import re
 import struct
 from typing import Dict, Iterator, List, Optional, Sequence, Set
 
+from .._errors import first_names
 from .._host import Host
 
 WAIVERS = ("containers", "sessions")
@@ -29,23 +30,18 @@ def neighbour_refusals(host: Host, waivers: Sequence[str]) -> List[str]:
     containers = [] if "containers" in waivers else _containers(host, waivers)
     if containers:
         refusals.append(
-            f"The host runs containers ({_listed(containers)}), which a profile with less protection would expose it "
-            "to. Stop them with mitigation_drain_tasks and keep them from starting at boot, or add "
-            f"container:{containers[0]} or containers to mitigation_waive."
+            f"The host runs containers ({first_names(containers, _NAMES_SHOWN)}), which a profile with less protection "
+            "would expose it to. Stop them with mitigation_drain_tasks and keep them from starting at boot, or "
+            f"add container:{containers[0]} or containers to mitigation_waive."
         )
     users = [] if "sessions" in waivers else [name for name in _other_users(host) if f"session:{name}" not in waivers]
     if users:
         refusals.append(
-            f"Other users are logged in ({_listed(users)}), whom a profile with less protection would expose the host "
-            f"to. End their sessions with mitigation_drain_tasks, or add session:{users[0]} or sessions to "
-            "mitigation_waive."
+            f"Other users are logged in ({first_names(users, _NAMES_SHOWN)}), whom a profile with less protection "
+            f"would expose the host to. End their sessions with mitigation_drain_tasks, or add session:{users[0]} or "
+            "sessions to mitigation_waive."
         )
     return refusals
-
-
-def _listed(names: List[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def _containers(host: Host, waivers: Sequence[str]) -> List[str]:
@@ -85,7 +81,7 @@ def _podman_names(host: Host) -> Dict[str, str]:
 def _other_users(host: Host) -> List[str]:
     """All but root and whoever we logged in as."""
     sessions = list(_logind_sessions(host))
-    own_ids = ("0", (host.read("/proc/self/loginuid") or "").strip())
+    own_ids = ("0", host.value("/proc/self/loginuid"))
     own = {"root", os.environ.get("SUDO_USER")} | {one.get("USER") for one in sessions if one.get("UID") in own_ids}
     users = {one.get("USER") or one.get("UID", "") for one in sessions} | set(_utmp_users(host))
     return sorted(user for user in users if user and user not in own)

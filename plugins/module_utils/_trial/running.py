@@ -14,14 +14,14 @@ _STARTING = ("initializing", "starting", "")
 
 
 def boot_id(host: Host) -> str:
-    text = (host.read("/proc/sys/kernel/random/boot_id") or "").strip()
+    text = host.value("/proc/sys/kernel/random/boot_id")
     if not _BOOT_ID.match(text):
         raise MitigationError("The host has no readable boot id, so a reboot could not be confirmed. Mount /proc.")
     return text
 
 
 def running_line(host: Host) -> str:
-    return (host.read("/proc/cmdline") or "").strip()
+    return host.value("/proc/cmdline")
 
 
 def trial_nonce(line: str) -> Optional[str]:

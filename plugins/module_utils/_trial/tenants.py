@@ -49,7 +49,7 @@ def require_safe_reboot(stack: BootStack, waivers: Sequence[str]) -> None:
 def _unwaived_kinds(host: Host, waivers: Sequence[str]) -> List[str]:
     """What the host carries, by the names of the waivers."""
     processes = host.list_dir("/proc", "[0-9]*")
-    names = {(host.read(f"/proc/{process}/comm", 64) or "").strip() for process in processes}
+    names = {host.value(f"/proc/{process}/comm", 64) for process in processes}
     kinds = []
     if any(_MONITOR.match(name) for name in names) or host.list_dir("/sys/bus/xen-backend/devices"):
         kinds.append("virtual_machines")

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from ...module_utils._errors import first_names
 from .._model.records import OutcomeRecord
 from .context import HostContext
 from .run import Run
@@ -14,8 +15,7 @@ _NAMES_SHOWN = 6
 
 
 def names(hosts: Sequence[str]) -> str:
-    more = len(hosts) - _NAMES_SHOWN
-    return ", ".join(hosts[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+    return first_names(hosts, _NAMES_SHOWN)
 
 
 def grouped(pairs: Iterable[tuple[str, str]], indent: str = "  ") -> list[str]:

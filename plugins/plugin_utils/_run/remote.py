@@ -33,6 +33,8 @@ class Remote:
         **arguments: _Arguments.kwargs,
     ) -> _Answer:
         """Run a function of `_trial/steps.py` on the host. Give its arguments by name."""
+        if unnamed:
+            raise TypeError(f"The arguments of {step.__name__} reach the host only by name.")
         options = {"step": step.__name__, "arguments": arguments, "lease": self.lease()} | self.host.boot_options()
         answer: _Answer = self.host.call("trial_boot", self.patience, **options)["answer"]
         return answer
