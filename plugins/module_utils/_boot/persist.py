@@ -9,6 +9,7 @@ from .._host import Host
 from .._kernel.catalogue import Catalogue
 from .._kernel.huge_pages import is_pool_token, set_pools
 from .._secrets import mask
+from .._trial.running import in_trial
 from . import bls, leaks
 from .files import STATE_FOLDER, Edits, load_state, state_text, written
 from .leaks import TEMPLATE
@@ -40,7 +41,7 @@ class _Past(NamedTuple):
 
 
 def refuse_during_trial(host: Host) -> None:
-    if leaks.marker_of(running_line(host) or ""):
+    if in_trial(host):
         raise Refusal("This host is in a trial boot. Wait for that run to end, or run mitigation_restore.yml.")
 
 

@@ -30,6 +30,7 @@ def trial_nonce(line: str) -> Optional[str]:
 
 
 def in_trial(host: Host) -> bool:
+    """Whether a run must still bring the host home. Everything asks here, never the running line."""
     return trial_nonce(running_line(host)) is not None
 
 

@@ -10,7 +10,7 @@ from typing import List, Sequence
 from .. import _cmdline as cmdline
 from .._errors import MitigationError
 from .._host import Host
-from .running import running_line, trial_nonce
+from .running import in_trial, running_line
 from .watchdog import has_free_watchdog
 
 _PANIC_SECONDS = 10
@@ -37,7 +37,7 @@ _HAD_SOFT_LOCKUP = 1 << 14
 def self_reset_tokens(host: Host, guest: bool) -> List[str]:
     """What every trial of this host carries."""
     line = running_line(host)
-    if trial_nonce(line) is not None:
+    if in_trial(host):
         # A resumed run keeps its first choice. The watchdog, for one, is now held by the trial itself.
         return [token for token in _ALL if token in _ALWAYS or cmdline.contains(line, token)]
     # What the host lives through on its approved line would otherwise end every trial, the baseline's too.

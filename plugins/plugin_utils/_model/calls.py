@@ -61,6 +61,7 @@ class Survey(TypedDict):
     facts: Facts
     boot: BootFacts
     notes: list[str]
+    in_trial: bool
     runs: RunState
 
 

@@ -2,7 +2,6 @@
 """mitigation_audit.yml, and the role `mitigation`."""
 
 from ....module_utils._errors import MitigationError
-from ....module_utils._trial.running import trial_nonce
 from .. import survey
 from ..context import HostContext, TaskResult, failure_status
 from .behaviour import Behaviour
@@ -14,7 +13,7 @@ class Audit(Behaviour):
     def check_host(self, host: HostContext) -> TaskResult | None:
         try:
             found = survey.read_host(host)
-            if trial_nonce(found["facts"]["kernel"]["cmdline"] or "") is not None:
+            if found["in_trial"]:
                 found["notes"].append("The host is in a trial boot, so this is not the state of its default entry.")
             survey.record_facts(host, found["facts"], found["boot"], found["notes"])
             survey.judge(host, found["facts"], found["boot"])
