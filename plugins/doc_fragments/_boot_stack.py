@@ -11,6 +11,7 @@ options:
       - V(grub) or V(systemd-boot) names the loader.
       - V(grub-debian), V(grub-bls), V(grub-suse), V(grub-redhat) or V(grub-generic) also names the way that GRUB is
         set up.
+      - V(proxmox-grub) or V(proxmox-systemd-boot) is that loader under proxmox-boot-tool.
     type: str
     default: auto
   waive:

@@ -17,6 +17,8 @@ ROOT = f"root=UUID={ROOT_UUID} ro"
 LINE = "console=tty0 console=ttyS0,115200 quiet"
 KERNELS = ("6.12.9-amd64", "6.1.28-amd64")
 EFIVARS = "sys/firmware/efi/efivars"
+# Where a tree has the ESPs that a running Proxmox host leaves unmounted.
+ESPS = "run/specfleet-esps"
 LOADER_VENDOR = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 
 ONE_SHOT_HEADER = """\
@@ -66,6 +68,7 @@ def snapshot(root):
     """Every file that outlives a reboot, with its bytes."""
     files = {str(file.relative_to(root)): file for file in Path(root).rglob("*") if file.is_file()}
     lasting = [name for name in files if not name.startswith(("proc/", "sys/", "run/")) or "OneShot" in name]
+    lasting += [name for name in files if name.startswith(ESPS)]
     return {name: files[name].read_bytes() for name in sorted(lasting)}
 
 
@@ -78,7 +81,14 @@ def get_efi(root, name):
     return file.read_bytes()[4:].decode("utf-16-le").rstrip("\0") if file.exists() else ""
 
 
+def started_esp(root):
+    """Of several, the firmware starts the last, which the collection does not read first."""
+    return max((f"{ESPS}/{esp.name}" for esp in Path(root, ESPS).glob("*")), default="boot/efi")
+
+
 def grub_folder(root):
+    if Path(root, started_esp(root), "grub").exists():
+        return f"{started_esp(root)}/grub"
     return "boot/grub2" if Path(root, "boot/grub2").exists() else "boot/grub"
 
 
@@ -228,7 +238,7 @@ def _newest_first(names):
 def shell_variables(root, *names):
     """What grub-mkconfig sees, by a real shell. Only Debian's reads the drop-ins."""
     files = [Path(root, "etc/default/grub")]
-    if grub_folder(root) == "boot/grub":
+    if not grub_folder(root).endswith("grub2"):
         files += sorted(Path(root, "etc/default/grub.d").glob("*.cfg"))
     script = "".join(f". {shlex.quote(str(file))}\n" for file in files if file.exists())
     script += "printf '%s\\0' " + " ".join(f'"${name}"' for name in names)
@@ -319,9 +329,10 @@ def _field(text, key):
 
 
 def _run_systemd_boot(root):
-    texts = {file.name: file.read_text() for file in Path(root, "boot/efi/loader/entries").glob("*.conf")}
+    loader = f"{started_esp(root)}/loader"
+    texts = {file.name: file.read_text() for file in Path(root, loader, "entries").glob("*.conf")}
     names = sorted(_newest_first(texts), key=lambda name: not _field(texts[name], "sort-key"))
-    configured = _field(read(root, "boot/efi/loader/loader.conf"), "default")
+    configured = _field(read(root, f"{loader}/loader.conf"), "default")
     patterns = [get_efi(root, "LoaderEntryOneShot"), get_efi(root, "LoaderEntryDefault"), *configured, "*"]
     name = next(name for pattern in patterns for name in names if fnmatch.fnmatch(name, pattern))
     Path(root, EFIVARS, f"LoaderEntryOneShot-{LOADER_VENDOR}").unlink(missing_ok=True)
@@ -343,6 +354,7 @@ def _run_grub(root):
     for name, body in re.findall(r"(?ms)^menuentry [^\n]*?(?:--id|_option) '?([^\s']+)'? \{$(.*?)^\}$", script):
         entries.append((name, _field(body, r"\s*linux")[-1]))
     wanted = environment.get("saved_entry") if 'default="${saved_entry}"' in config else None
+    wanted = wanted or "".join(re.findall(r'set default="[^"]*>([^"]*)"', config))
     if environment.get("next_entry") and "save_env next_entry" in config:
         wanted = environment["next_entry"]
         set_grubenv(root, next_entry="")

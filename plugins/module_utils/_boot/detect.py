@@ -16,9 +16,10 @@ from .stack import BootStack, running_line
 from .systemd_boot import SystemdBoot
 
 GRUB_STACKS = {stack.name: stack for stack in (DebianGrub, BlsGrub, SuseGrub, RedHatGrub, GenericGrub)}
-BOOTLOADERS = ("auto", "grub", "systemd-boot", *GRUB_STACKS)
+BOOTLOADERS = ("auto", "grub", "systemd-boot", *GRUB_STACKS, "proxmox-grub", "proxmox-systemd-boot")
 
 _ALIASES = {"grub2": "grub", "sd-boot": "systemd-boot", "grubby": "grub", "bls": "grub-bls"}
+_PROXMOX_BOOT_TOOL = "/etc/kernel/proxmox-boot-uuids"
 _BY_HAND = "Set the parameters with its own tools."
 # These own the command line whichever loader runs underneath.
 _MANAGERS = (
@@ -27,7 +28,6 @@ _MANAGERS = (
         "ostree",
         "Use 'rpm-ostree kargs'; if a change is lost at reboot, see ostree-finalize-staged.service.",
     ),
-    ("/etc/kernel/proxmox-boot-uuids", "proxmox-boot-tool", "Edit {template}, then run 'proxmox-boot-tool refresh'."),
     ("/etc/NIXOS", "NixOS", "Set boot.kernelParams."),
     ("/etc/kernelstub/configuration", "kernelstub", "Use 'kernelstub --add-options'."),
     ("/etc/zipl.conf", "zipl", _BY_HAND),
@@ -60,6 +60,11 @@ def detect(host: Host, bootloader: str = "auto") -> BootStack:
     _refuse_managed(host)
     if choice == "auto":
         choice = _loader_that_booted(host)
+    if host.exists(_PROXMOX_BOOT_TOOL) or choice.startswith("proxmox"):
+        # Few hosts need these, and every host compiles what is imported.
+        from .proxmox import ProxmoxGrub, ProxmoxSystemdBoot
+
+        return ProxmoxSystemdBoot(host) if choice.endswith("systemd-boot") else ProxmoxGrub(host)
     if choice == "systemd-boot":
         return SystemdBoot(host)
     config = find_config(host, distributions(host))
@@ -84,11 +89,7 @@ def _refuse_managed(host: Host) -> None:
         )
     for path, manager, way_out in _MANAGERS:
         if host.exists(path):
-            on_systemd_boot = efi.variable(host, "LoaderInfo").startswith("systemd-boot")
-            template = "the first line of /etc/kernel/cmdline" if on_systemd_boot else "/etc/default/grub"
-            raise Unsupported(
-                manager, f"{manager} manages this host's boot and is not supported. {way_out.format(template=template)}"
-            )
+            raise Unsupported(manager, f"{manager} manages this host's boot and is not supported. {way_out}")
     if re.search(r"(?m)^LOADER_TYPE=[\"']?(systemd-boot|grub2-bls)", host.read("/etc/sysconfig/bootloader") or ""):
         raise Unsupported(
             "sdbootutil",
@@ -125,6 +126,8 @@ def _loader_that_booted(host: Host) -> str:
     # syslinux adds BOOT_IMAGE= too, but with initrd=.
     if info or ("BOOT_IMAGE" in names and "initrd" not in names and has_grub):
         return "grub"
+    if "initrd=\\EFI\\proxmox\\" in (running_line(host) or ""):
+        return "systemd-boot"
     for path, loader in _OTHER_LOADERS:
         if host.exists(path):
             raise Unsupported(loader, f"This host seems to boot with {loader}, which is not supported. {_BY_HAND}")
@@ -147,7 +150,7 @@ def _loader_in_tree(host: Host, has_grub: bool) -> str:
     """A tree that never booted is judged by its files, if they are those of one loader only."""
     signs = [f"{partition}/{name}" for partition in PARTITIONS for name in ("loader/loader.conf", "EFI/systemd")]
     signs += ["/efi/loader/entries", "/boot/efi/loader/entries"]
-    if not has_grub:
+    if not has_grub or host.exists(_PROXMOX_BOOT_TOOL):
         signs += ["/boot/loader/entries", "/etc/kernel/cmdline"]
     has_systemd_boot = any(map(host.exists, signs))
     if has_grub and has_systemd_boot:

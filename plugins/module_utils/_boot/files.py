@@ -20,6 +20,8 @@ Edits = Dict[str, Optional[str]]
 
 STATE_FOLDER = "/var/lib/specfleet/boot"
 PARTITIONS = ("/efi", "/boot/efi", "/boot")
+# Where ESPs are mounted that the host does not mount itself, each in a folder named for its UUID.
+ESP_MOUNTS = "/run/specfleet-esps"
 _BOOT_FOLDERS = ("/boot/grub", "/boot/grub2", "/etc/kernel", "/etc/default", "/etc/default/grub.d", STATE_FOLDER)
 # efivarfs takes no draft, but its stand-in in a file tree does.
 _RUN_FOLDERS = ("/var/lib/specfleet", "/etc/systemd/system", "/run/systemd/system", "/etc/profile.d", efi.FOLDER)
@@ -127,6 +129,8 @@ def boot_drafts(host: Host) -> List[str]:
     for partition in PARTITIONS:
         vendors = host.list_dir(f"{partition}/EFI")
         folders += [f"{partition}/loader/entries", *(f"{partition}/EFI/{vendor}" for vendor in vendors)]
+    for uuid in host.list_dir(ESP_MOUNTS):
+        folders += [f"{ESP_MOUNTS}/{uuid}/loader/entries", f"{ESP_MOUNTS}/{uuid}/grub"]
     # The draft for a link lies beside its target.
     paths = [f"{folder}/{name}" for folder in folders for name in host.list_dir(folder)]
     return _drafts_in(host, folders + [os.path.dirname(host.resolve(path)) for path in paths if host.exists(path)])

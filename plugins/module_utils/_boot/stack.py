@@ -19,6 +19,8 @@ from .own_entries import is_own
 # x86 takes 2048 bytes. A loader may put the paths of the kernel and initrds in front, each with a name and a device.
 _LONGEST_LINE = 2047
 _ROOM_BESIDE_A_PATH = 23
+# With any loader, Proxmox makes this kernel the default until it has started once.
+_PROXMOX_NEXT_BOOT = "/etc/kernel/next-boot-pin"
 
 
 class Entry(NamedTuple):
@@ -170,7 +172,7 @@ class BootStack(abc.ABC):
     def reboot_refusals(self, waivers: Sequence[str] = ()) -> List[str]:
         """Why an unattended reboot might not end in the default entry."""
         refusals = self._waivable(PASSPHRASE, waivers) + _loader_bypasses(self.host)
-        pending = self._one_shot()
+        pending = self.host.value(_PROXMOX_NEXT_BOOT) or self._one_shot()
         if pending and not self._is_ours(pending):
             refusals.append(f"Someone else's one-shot boot of '{pending}' is pending. Let it boot, or cancel it.")
         return refusals

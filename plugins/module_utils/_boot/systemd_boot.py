@@ -66,6 +66,10 @@ class SystemdBoot(BootStack):
         return kernel_template(self.host, drops_quotes=True)
 
     def edits(self, change: LineEdit) -> Edits:
+        template = edit_kernel_template(self.host, change, self.known_default_line() or "", drops_quotes=True)
+        return {**self.entry_edits(change), **template}
+
+    def entry_edits(self, change: LineEdit) -> Edits:
         line = self.known_default_line()
         edits: Edits = {}
         if line is not None:
@@ -76,7 +80,7 @@ class SystemdBoot(BootStack):
                 if file.get("linux") and not file.is_trial and self._same_system(file, default):
                     own = self._entry(file).line
                     edits[file.path] = edit_options(file, change.for_entry(own, line)(own))
-        return {**edits, **edit_kernel_template(self.host, change, line or "", drops_quotes=True)}
+        return edits
 
     def disarm_command(self) -> List[str]:
         return ["bootctl", "set-oneshot", ""]
@@ -88,6 +92,9 @@ class SystemdBoot(BootStack):
             for pattern in self._default_patterns()
             if not any(self._matches(name, pattern) for name in names)
         ]
+
+    def _partitions(self) -> List[str]:
+        return partitions(self.host)
 
     def _same_system(self, file: EntryFile, default: EntryFile) -> bool:
         entry, default_line = self._entry(file), self._entry(default).line
@@ -106,7 +113,7 @@ class SystemdBoot(BootStack):
 
     def _ranked(self, draft: Optional[EntryFile] = None) -> List[EntryFile]:
         """The entries that the loader offers, its favourite first."""
-        files = [file for partition in partitions(self.host) for file in bls.entry_files(self.host, partition)]
+        files = [file for partition in self._partitions() for file in bls.entry_files(self.host, partition)]
         if draft:
             files = [*(file for file in files if not file.is_trial), draft]
         bootable = [
@@ -126,11 +133,11 @@ class SystemdBoot(BootStack):
         return sorted(files, key=lambda file: bool(re.search(r"\+0+(-\d+)?\.conf$", file.name)))
 
     def _images(self) -> List[str]:
-        folders = [f"{partition}/EFI/Linux" for partition in partitions(self.host)]
+        folders = [f"{partition}/EFI/Linux" for partition in self._partitions()]
         return [name for folder in folders for name in self.host.list_dir(folder, "*.[eE][fF][iI]")]
 
     def _default_patterns(self) -> List[str]:
-        configs = [self.host.read(f"{partition}/loader/loader.conf") for partition in partitions(self.host)]
+        configs = [self.host.read(f"{partition}/loader/loader.conf") for partition in self._partitions()]
         configured = dict(bls.settings(next(filter(None, configs), ""))).get("default", "")
         saved = efi.variable(self.host, "LoaderEntryLastBooted")
         patterns = (efi.variable(self.host, "LoaderEntryDefault"), configured)

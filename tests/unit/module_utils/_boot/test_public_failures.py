@@ -146,17 +146,13 @@ def test_el8_keeps_its_menu_on_the_esp_and_its_link_to_grubenv(tmp_path):
     assert "specfleet.trial" in (esp / "custom.cfg").read_text()
 
 
-@pytest.mark.parametrize(
-    ("info", "loader", "way_out"),
-    [("systemd-boot 252", "systemd-boot", "first line of /etc/kernel/cmdline"), ("GRUB 2.12", "grub", "default/grub")],
-)
-def test_the_loader_that_booted_wins_and_proxmox_is_refused(tmp_path, info, loader, way_out):
+@pytest.mark.parametrize(("info", "loader"), [("systemd-boot 252", "systemd-boot"), ("GRUB 2.12", "grub")])
+def test_the_loader_that_booted_wins_also_on_proxmox(tmp_path, info, loader):
     trees.systemd_boot(trees.debian_grub(tmp_path))
     trees.set_efi(tmp_path, "LoaderInfo", info)
     assert stack_of(tmp_path).loader == loader
     trees.write(tmp_path, "etc/kernel/proxmox-boot-uuids", "AB12-CD34\n")
-    with pytest.raises(Refusal, match=f"{way_out}.*proxmox-boot-tool refresh"):
-        change(tmp_path, ["nosmt"])
+    assert stack_of(tmp_path).name == f"proxmox-{loader}"
 
 
 @pytest.mark.parametrize("release", [trees.KERNELS[0], "6.13.1-amd64"])
