@@ -18,6 +18,8 @@ WAIVERS = (SEALED, PASSPHRASE)
 # systemd finds these by their partition types, and opens them under these names.
 _DISCOVERED = ("root", "usr", "home", "srv", "var", "tmp", "swap")
 _COMMAND_LINE_PCRS = {"8", "9", "12", "pcrlock"}
+# These grow while a system runs, and only a reset empties them.
+_LASTING_PCRS = {"10", "11", "15"}
 _JSON_OFFSET = 4096
 _LARGEST_HEADER = 4 * 1024 * 1024
 
@@ -29,20 +31,22 @@ class _Volume(NamedTuple):
     is_listed: bool
 
 
-def obstacles(host: Host) -> Dict[str, List[str]]:
+def obstacles(host: Host, by_kexec: bool = False) -> Dict[str, List[str]]:
     """Sentences, by the name of the waiver that lifts them."""
     found: Dict[str, List[str]] = {SEALED: [], PASSPHRASE: []}
+    upset = _COMMAND_LINE_PCRS | _LASTING_PCRS if by_kexec else _COMMAND_LINE_PCRS
+    cause = "kexec" if by_kexec else "another command line"
     for name, volume in sorted(_volumes(host).items()):
         at_boot = (volume.is_listed and "noauto" not in volume.options) or _is_opened_at_boot(host, name)
         if volume.is_listed and not at_boot:
             continue
         unlockers = _unlockers(host, volume.device)
         declared = [option.partition("=")[2] for option in volume.options if option.startswith("tpm2-pcrs=")]
-        bound = set(re.findall(r"\d+", " ".join(declared))).union(*unlockers or []) & _COMMAND_LINE_PCRS
+        bound = set(re.findall(r"\d+", " ".join(declared))).union(*unlockers or []) & upset
         if bound:
             policy = "a pcrlock policy" if "pcrlock" in bound else "PCR " + ", ".join(sorted(bound, key=int))
             found[SEALED].append(
-                f"The key of the encrypted volume {name} is sealed in the TPM to {policy}, so another command line "
+                f"The key of the encrypted volume {name} is sealed in the TPM to {policy}, so {cause} "
                 "would make the boot ask for a passphrase. Bind it to PCR 7 alone"
             )
         elif at_boot and not unlockers and not volume.has_key:

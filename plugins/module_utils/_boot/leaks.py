@@ -68,6 +68,12 @@ def guard(host: Host, approved: str, trial: str) -> Edits:
     return edits
 
 
+def has_loaded_trial(host: Host) -> bool:
+    """Whether a kexec image is loaded, in the boot in which we noted that we would load one."""
+    noted = load_state(host, STATE).get("kexec", {}).get("boot_id")
+    return host.value("/sys/kernel/kexec_loaded") == "1" and noted == host.value("/proc/sys/kernel/random/boot_id")
+
+
 def remove_guard(host: Host, running: str) -> List[str]:
     if marker_of(running):
         return []

@@ -49,6 +49,7 @@ class BootStack(abc.ABC):
     loader: str
     name: str
     booted_in_lab = False
+    is_driven = True  # Whether we can write to the loader at all.
     # What to look for when a change does not read back.
     other_writers = "a hand-written entry"
     config = ""  # The file with the loader's whole menu, if it has one. It may hold password hashes.
@@ -166,6 +167,44 @@ class BootStack(abc.ABC):
     def kernels(self) -> List[str]:
         return list(dict.fromkeys(entry.release for entry in self._own_entries() if entry.release))
 
+    def path_of(self, entry: Entry, file: str) -> Optional[str]:
+        """Where the host has one of an entry's files. A loader's path starts at the top of a partition or volume."""
+        path = "/" + re.sub(r"^\(.*?\)", "", file).replace("\\", "/").lstrip("/")
+        partition = entry.id.rpartition("/loader/entries/")[0] or "/boot"
+        # Last by its name alone: a ZFS dataset, or an ESP that is not mounted, has the same files as /boot.
+        places = [partition + path, path, "/boot/" + path.rpartition("/boot/")[2], "/boot/" + path.rpartition("/")[2]]
+        return next(filter(self.host.exists, places), None)
+
+    def entry_for_trial(self, line: str, kernel: Optional[str]) -> Entry:
+        """The entry whose kernel and initrds a trial of this line starts."""
+        model = self.default_entry()
+        leaks.refuse_leaked(model.line)
+        if kernel and kernel != model.release:
+            named = [entry for entry in self._own_entries() if entry.release == kernel]
+            if not named:
+                kernels = self.kernels()
+                raise Refusal(
+                    f"No boot entry starts the kernel '{kernel}'.{did_you_mean(kernel, kernels)} "
+                    f"Install it, or name one of: {', '.join(kernels)}."
+                )
+            model = named[0]
+        for path in model.files:
+            if not self._has_file(model, path):
+                raise Refusal(f"The boot entry '{model.id}' needs {path}, which is missing. Reinstall that kernel.")
+        if re.search(r"[\0-\x1f]", line):
+            raise MitigationError("A kernel command line cannot hold line breaks or other control characters.")
+        self.require_fit(line, model)
+        return model
+
+    def require_own_line(self) -> None:
+        """Raises Refusal unless the default entry's line is the one that its kernel gets."""
+        self.default_entry()
+        for refusal in self._line_refusals():
+            raise Refusal(refusal)
+
+    def kexec_seal_refusals(self, waivers: Sequence[str]) -> List[str]:
+        return _unless_waived(SEALED, encryption.obstacles(self.host, by_kexec=True)[SEALED], waivers)
+
     def one_shot_pending(self) -> bool:
         return self._is_ours(self._one_shot())
 
@@ -266,9 +305,7 @@ class BootStack(abc.ABC):
         return [one for one in self.entries() if is_own(self.host, one.line, default, one.release, one.machine_id)]
 
     def _waivable(self, waiver: str, waivers: Sequence[str]) -> List[str]:
-        if waiver in waivers:
-            return []
-        return [f"{cause}, or waive '{waiver}' if someone can reach the console." for cause in self._obstacles(waiver)]
+        return _unless_waived(waiver, self._obstacles(waiver), waivers)
 
     def _obstacles(self, waiver: str) -> List[str]:
         return encryption.obstacles(self.host)[waiver]
@@ -278,24 +315,7 @@ class BootStack(abc.ABC):
         return refusals + storage.write_refusals(self.host, self.folder())
 
     def _prepare_trial(self, line: str, kernel: Optional[str]) -> Edits:
-        model = self.default_entry()
-        leaks.refuse_leaked(model.line)
-        if kernel and kernel != model.release:
-            named = [entry for entry in self._own_entries() if entry.release == kernel]
-            if not named:
-                kernels = self.kernels()
-                raise Refusal(
-                    f"No boot entry starts the kernel '{kernel}'.{did_you_mean(kernel, kernels)} "
-                    f"Install it, or name one of: {', '.join(kernels)}."
-                )
-            model = named[0]
-        for path in model.files:
-            if not self._has_file(model, path):
-                raise Refusal(f"The boot entry '{model.id}' needs {path}, which is missing. Reinstall that kernel.")
-        if re.search(r"[\0-\x1f]", line):
-            raise MitigationError("A kernel command line cannot hold line breaks or other control characters.")
-        self.require_fit(line, model)
-        return self._trial_files(model, line)
+        return self._trial_files(self.entry_for_trial(line, kernel), line)
 
     def _check_armed(self, line: str, default: Entry) -> None:
         armed, wanted = cmdline.split(self.next_entry().line), cmdline.split(line)
@@ -305,10 +325,15 @@ class BootStack(abc.ABC):
             raise Refusal("The default entry changed while the trial was being set up, so it was cancelled. Try again.")
 
 
+def _unless_waived(waiver: str, causes: List[str], waivers: Sequence[str]) -> List[str]:
+    remedy = f"or waive '{waiver}' if someone can reach the console."
+    return [] if waiver in waivers else [f"{cause}, {remedy}" for cause in causes]
+
+
 def _loader_bypasses(host: Host) -> List[str]:
     """Why a reboot would not go through the boot loader."""
     refusals = []
-    if host.value("/sys/kernel/kexec_loaded") == "1":
+    if host.value("/sys/kernel/kexec_loaded") == "1" and not leaks.has_loaded_trial(host):
         refusals.append("A kexec image is loaded, so a reboot would skip the boot loader. Run 'kexec -u'.")
     if re.search(r"(?m)^\s*LOAD_KEXEC=[\"']?true", host.read("/etc/default/kexec") or ""):
         refusals.append(

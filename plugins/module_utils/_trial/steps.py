@@ -5,9 +5,7 @@ import contextlib
 import time
 from typing import TYPE_CHECKING, Any, Callable, Dict, List, NamedTuple, Optional, Sequence
 
-from .._boot.detect import detect
 from .._boot.facts import describe_boot
-from .._boot.stack import BootStack
 from .._condition import read_condition
 from .._errors import MitigationError, Refusal
 from .._host import Host
@@ -18,10 +16,11 @@ from .default_line import absent_tokens, change_default, require_planned_line
 from .journal import add_to_journal, journalled_runs, remove_journal
 from .left import mark_drained, mark_in_service, read_left
 from .lock import read_lock, release_lock, take_lock
+from .methods import switch_for
 from .neighbours import neighbour_refusals
 from .running import boot_id, in_trial, running_line, wait_for_start_up
 from .self_reset import keep_rebooting_on_panic
-from .switch import OneShotEntry, Switch
+from .switch import LOADER, Switch
 from .tenants import tenant_refusals
 from .units import newly_failed, troubled_units
 
@@ -37,11 +36,8 @@ class Call(NamedTuple):
     waivers: Sequence[str]
     catalogue: Optional[Dict[str, Any]]
 
-    def stack(self) -> BootStack:
-        return detect(self.host, self.bootloader)
-
-    def switch(self) -> Switch:
-        return OneShotEntry(self.stack(), self.waivers)
+    def switch(self, method: Optional[str] = None) -> Switch:
+        return switch_for(self.host, self.bootloader, self.waivers, method)
 
 
 def look(call: Call, with_units: bool, known_units: Optional[List[str]] = None) -> "Look":
@@ -75,16 +71,17 @@ def arm(
     default_line: str,
     return_seconds: int,
     description: str,
+    method: str = LOADER,
 ) -> "Armed":
     """Make the next boot, and only that one, a trial of `line`."""
     keep_in_touch(call.host, call.lease)
     require_same_boot(call.host, in_boot)
     _refuse(_tenant_refusals(call, exposes))
-    switch = call.switch()
+    switch = call.switch(method)
     require_planned_line(switch.stack, default_line)
     return_timer.install(call.host, return_seconds, switch.disarm_command(), description)
     switch.arm(unmask(line, switch.stack.default_line()), kernel)
-    return {"reboot": True, "boot_id": boot_id(call.host), "repairs": []}
+    return {"reboot": True, "boot_id": boot_id(call.host), "repairs": [], "command": switch.reboot_command}
 
 
 def head_home(
@@ -105,7 +102,7 @@ def head_home(
         _refuse(switch.stack.reboot_refusals(call.waivers))
     if change:
         change_default(host, switch.stack, change, call.waivers)
-    return {"reboot": reboot, "boot_id": boot_id(host), "repairs": repairs}
+    return {"reboot": reboot, "boot_id": boot_id(host), "repairs": repairs, "command": None}
 
 
 def confirm(
@@ -186,10 +183,11 @@ def _clean_up(call: Call) -> List[str]:
     """Remove all that the run put on the host, except its journal. A host still in a trial keeps its guards."""
     from .._workloads.scratch import sweep_scratch
 
+    switch = call.switch()
     if in_trial(call.host):
-        call.switch().disarm()
+        switch.disarm()
         return []
-    repairs = call.stack().clean_up()
+    repairs = switch.clean_up()
     return_timer.remove(call.host)
     if call.host.is_live:
         sweep_scratch()

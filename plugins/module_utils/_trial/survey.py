@@ -14,6 +14,7 @@ from . import return_timer
 from .journal import journalled_runs, read_journal
 from .left import read_left
 from .lock import read_lock
+from .methods import kexec_way
 from .neighbours import neighbour_refusals
 from .running import boot_id, has_systemd, in_trial
 from .self_reset import self_reset_tokens
@@ -33,6 +34,7 @@ def survey_runs(host: Host, run: str, bootloader: str, waivers: Sequence[str], g
     boot = _boot_state(host, bootloader, waivers)
     state: RunState = {
         **boot,
+        "kexec": kexec_way(host, bootloader, waivers),
         "boot_id": boot_id(host),
         "systemd": has_systemd(host),
         "self_reset": self_reset_tokens(host, guest),
@@ -57,7 +59,7 @@ def _boot_state(host: Host, bootloader: str, waivers: Sequence[str]) -> "BootSta
         stack = detect(host, bootloader)
         switch, line = OneShotEntry(stack, waivers), stack.known_default_line()
         return {
-            "armed": switch.is_armed(),
+            "armed": switch.is_armed() or leaks.has_loaded_trial(host),
             "half_written": line is not None and not stack.holds(line),
             "trial_refusals": switch.refusals() + return_timer.refusals(host, waivers),
             "change_refusals": stack.change_refusals(waivers),
@@ -65,7 +67,7 @@ def _boot_state(host: Host, bootloader: str, waivers: Sequence[str]) -> "BootSta
         }
     except MitigationError as error:
         return {
-            "armed": False,
+            "armed": leaks.has_loaded_trial(host),
             "half_written": False,
             "trial_refusals": [str(error)],
             "change_refusals": [str(error)],

@@ -6,8 +6,14 @@ from typing import List, Optional, Sequence
 
 from .._boot.stack import BootStack
 
+# The values of mitigation_boot_method.
+LOADER, KEXEC = "loader", "kexec"
+
 
 class Switch(abc.ABC):
+    # What starts the trial once it is armed. None is an ordinary reboot.
+    reboot_command: Optional[str] = None
+
     def __init__(self, stack: BootStack, waivers: Sequence[str]) -> None:
         self.stack = stack
         self.waivers = waivers
@@ -29,6 +35,10 @@ class Switch(abc.ABC):
     @abc.abstractmethod
     def disarm_command(self) -> List[str]:
         """What the return timer runs before it reboots."""
+
+    def clean_up(self) -> List[str]:
+        """Remove every trace of trials, once none is running. Returns what had to be repaired."""
+        return self.stack.clean_up()
 
 
 class OneShotEntry(Switch):

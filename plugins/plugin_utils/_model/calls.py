@@ -42,7 +42,15 @@ class BootState(TypedDict):
     reboot_refusals: list[str]
 
 
+class KexecWay(TypedDict):
+    refusals: list[str]
+    # Of the entry that trials by kexec start from, which is known even where the loader's is not.
+    line: str | None
+    kernel: str | None
+
+
 class RunState(BootState):
+    kexec: KexecWay
     boot_id: str
     systemd: bool
     self_reset: list[str]
@@ -74,6 +82,8 @@ class Look(TypedDict):
 class Armed(TypedDict):
     boot_id: str
     reboot: bool
+    # In the place of an ordinary reboot.
+    command: str | None
     repairs: list[str]
 
 
