@@ -106,6 +106,12 @@ def grub_entry_files(host: Host) -> List[GrubEntryFile]:
     return [GrubEntryFile(file.path, file.text) for file in entry_files(host, "/boot") if file.name.endswith(".conf")]
 
 
+def has_upstream_blscfg(host: Host, grub_folder: str) -> bool:
+    """GRUB's makers added the command in 2.14, in blsuki.mod. Red Hat ships that too, but keeps its own blscfg.mod."""
+    platforms = [f"{grub_folder}/{name}" for name in host.list_dir(grub_folder, "*-*")]
+    return any(host.exists(f"{one}/blsuki.mod") and not host.exists(f"{one}/blscfg.mod") for one in platforms)
+
+
 def remove_trials(host: Host, partition: str) -> bool:
     """By name alone: a regeneration may have rewritten the contents."""
     folder = f"{partition}/loader/entries"
@@ -145,3 +151,15 @@ def grub_key(name: str) -> List[Key]:
     """Red Hat's GRUB reads a file name as a package's name, version and release, and compares them as rpm does."""
     parts = name.rsplit("-", 2)
     return [_key(part, r"[0-9]+|[A-Za-z]+|~", "~$a0") for part in parts + [""] * (3 - len(parts))]
+
+
+def upstream_grub_key(name: str) -> List[List[Tuple[List[int], int]]]:
+    """GRUB 2.14 compares whole file names as `sort -V` does: first without their suffixes, then with them."""
+
+    def runs(text: str) -> List[Tuple[List[int], int]]:
+        return [
+            ([-1 if one == "~" else ord(one) + (0 if one.isalpha() else 256) for one in others] + [0], int(digits or 0))
+            for others, digits in re.findall(r"([^0-9]*)([0-9]*)", text)
+        ]
+
+    return [runs(re.sub(r"(\.[A-Za-z~][A-Za-z0-9~]*)+$", "", name)), runs(name)]

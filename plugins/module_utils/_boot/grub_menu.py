@@ -56,7 +56,7 @@ class Menu:
         self._functions: Dict[str, List[Command]] = {}
         self._loads: List[List[str]] = []
         self._steps = self._depth = 0
-        folder = config.rpartition("/")[0]
+        self._folder = folder = config.rpartition("/")[0]
         self.variables = {f"feature_{name}": "y" for name in _FEATURES}
         platform = "efi" if host.exists("/sys/firmware/efi") else "pc"
         self.variables.update(prefix=folder, config_directory=folder, grub_platform=platform)
@@ -245,9 +245,13 @@ class Menu:
             files.pop(path, None)
             if text is not None and path.startswith("/boot/loader/entries/"):
                 files[path] = bls.GrubEntryFile(path, text)
+        if bls.has_upstream_blscfg(self._host, self._folder):
+            ranked = sorted(files.values(), key=lambda file: bls.upstream_grub_key(file.name), reverse=True)
+        else:
+            ranked = sorted(files.values(), key=lambda file: grub_key(file.name[:-5]), reverse=True)
         return [
             Item(file.name[:-5], file.get("title"), _is_unrestricted(file), [], "", None, file)
-            for file in sorted(files.values(), key=lambda file: grub_key(file.name[:-5]), reverse=True)
+            for file in ranked
             if file.get("linux")
         ]
 

@@ -4,6 +4,8 @@
 from typing import List, Optional
 
 from .._errors import Refusal
+from .._host import Host
+from .bls import has_upstream_blscfg
 from .files import Edits
 from .grub import Grub
 from .grub_location import ESPS
@@ -115,7 +117,10 @@ class BlsGrub(Grub):
     """With Boot Loader Specification entries: EL8 to EL10, Fedora and Amazon Linux 2023."""
 
     name = "grub-bls"
-    names_before_numbers = True
+
+    def __init__(self, host: Host, config: Optional[str]) -> None:
+        super().__init__(host, config)
+        self.names_before_numbers = not has_upstream_blscfg(host, self.folder())
 
     def menu(self, one_shot: str = "", drafts: Optional[Edits] = None) -> Menu:
         """A tree that was copied without a working grub.cfg is read as the stock one would read it."""
