@@ -234,6 +234,13 @@ install_tools:
   playbooks: [ab]
   description: >-
     Consent to install the workloads' missing packages before the first reboot. They stay installed.
+dry_run:
+  kind: boolean
+  default: true
+  playbooks: [ab]
+  description: >-
+    Try each workload once before a host's first reboot, and leave out those that fail. Switch it off for a workload that
+    works only after a reboot.
 counters:
   kind: boolean
   default: false

@@ -50,6 +50,18 @@ options:
     description: Add one repetition, which is not scored, under C(perf stat) and C(turbostat).
     type: bool
     default: false
+  dry_run:
+    description: Run only the warm-up, to see that the workload works. It returns no figures.
+    type: bool
+    default: false
+    version_added: 2.0.0
+  protections:
+    description:
+      - Maps C(store_bypass) and C(indirect_branch) to V(on) or V(off), in quotes, for the workload's own processes and
+        its private servers. This needs no root.
+      - The task fails unless the status of each of their threads shows it.
+    type: dict
+    version_added: 2.0.0
   trial:
     description: Set by the experiment, to tie the measurement to a trial boot. Leave it out.
     type: dict
@@ -173,11 +185,14 @@ def main() -> None:
             "runs": {"type": "int", "default": 5},
             "seconds": {"type": "float", "default": 5},
             "counters": {"type": "bool", "default": False},
+            "dry_run": {"type": "bool", "default": False},
+            "protections": {"type": "dict"},
             "trial": {"type": "dict"},
         },
     )
     params = module.params
-    run = functools.partial(measure, *(params[name] for name in ("workload", "options", "runs", "seconds", "counters")))
+    arguments = ("workload", "options", "runs", "seconds", "counters", "dry_run", "protections")
+    run = functools.partial(measure, *(params[name] for name in arguments))
     try:
         result = measure_in_trial(Host(), params["trial"], run) if params["trial"] else run()
     except MitigationError as error:

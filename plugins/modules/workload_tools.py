@@ -68,6 +68,7 @@ workloads:
   description:
     - For each label, C(options) to pass to every later measurement, C(problem) (a sentence, or null if the
       workload can run), and the missing C(packages) that would cure it.
+    - C(doubt) is there if your own command would fail on the host as it is now, and says why. Nothing is run for that.
     - C(options) holds the given ones in clear, so set C(no_log) on the task if they hold a secret.
   returned: success
   type: dict

@@ -173,7 +173,8 @@ def test_a_profile_that_does_nothing_gets_one_boot_and_a_failed_workload_spares_
 
     assert Counter(boot["profile"] for boot in done.records(kind="boot")) == {"current": 2, "fast": 2, "nopti": 1}
     assert {row["profile"] for row in done.report["comparisons"]} == {"fast"}
-    assert all("broken pipe" in record["output"] for record in done.records(kind="measurement")[::2])
+    tried, *measured = done.records(kind="measurement")
+    assert "broken pipe" in tried["output"] and [record["workload"] for record in measured] == ["shop"] * 4
     assert witness.read_text() == "\n\n"
 
 

@@ -205,9 +205,9 @@ class Bench:
 
         try:
             return subprocess.Popen(
-                list(map(_encode, argv)),
-                cwd=_encode(cwd or self.folder),
-                env={_encode(name): _encode(value) for name, value in self.environment.items()},
+                list(map(encode, argv)),
+                cwd=encode(cwd or self.folder),
+                env={encode(name): encode(value) for name, value in self.environment.items()},
                 stdin=subprocess.DEVNULL,
                 preexec_fn=enter,
                 # A script that signals its own process group must not reach the supervisor.
@@ -242,7 +242,7 @@ def _collect(
         receive(ready, os.read(ready, 2**20))
 
 
-def _encode(text: str) -> bytes:
+def encode(text: str) -> bytes:
     """Python 3.6 would use ASCII in the C locale."""
     return text.encode("utf-8", "surrogateescape")
 

@@ -59,10 +59,19 @@ def is_application(name: str) -> bool:
     return name in WORKLOADS and _load(name).category == "application"
 
 
+def is_control(name: str) -> bool:
+    return _load(name).category == "control"
+
+
 def expected_seconds(name: str, options: Optional[Dict[str, Any]], runs: int, seconds: float) -> float:
     """What one module call usually takes, with its set-up and warm-up."""
     usual = _for_timing(name, options, seconds).usual_seconds()
     return float(usual.setup + (runs + 1) * (usual.timed + usual.fixed))
+
+
+def repetition_seconds(name: str, options: Optional[Dict[str, Any]], seconds: float) -> float:
+    usual = _for_timing(name, options, seconds).usual_seconds()
+    return float(usual.timed + usual.fixed)
 
 
 def limit_seconds(

@@ -8,7 +8,7 @@ import signal
 from typing import TYPE_CHECKING, Any, Dict, Iterator, List, Optional
 
 from .._errors import MitigationError
-from . import registry
+from . import registry, speculation
 from .activity import activity_between, count_during, take_reading
 from .bench import Bench
 from .hiding import hide, spellings
@@ -25,12 +25,20 @@ MOST_RUNS = 1000
 
 
 def measure(
-    name: str, options: Optional[Dict[str, Any]], runs: int, seconds: float, counters: bool = False
+    name: str,
+    options: Optional[Dict[str, Any]],
+    runs: int,
+    seconds: float,
+    counters: bool = False,
+    dry_run: bool = False,
+    protections: Optional[Dict[str, str]] = None,
 ) -> "Result":
     """The benchmark module's result. A failure has `error` and `output` in place of the figures."""
+    wanted = protections or {}
     try:
         if not 1 <= runs <= MOST_RUNS or not 0 < seconds <= 86400:
             raise MitigationError(f"runs must be from 1 to {MOST_RUNS}, and seconds above 0 and at most 86400.")
+        speculation.check_wanted(wanted)
         workload = registry.create(name, options, seconds)
     except MitigationError as error:
         return {"error": str(error), "output": ""}
@@ -38,7 +46,9 @@ def measure(
     def job(scratch: str) -> "Result":
         bench = Bench(scratch, workload.account(), workload.secrets(), workload.scripts())
         try:
-            return _measure(workload, bench, runs, counters)
+            return _measure(workload, bench, 0 if dry_run else runs, counters, wanted)
+        except speculation.NotSwitched as error:
+            return {"error": str(error), "output": "", "not_switched": True}
         except (MitigationError, OSError) as error:
             return {"error": str(error), "output": bench.output()}
 
@@ -55,8 +65,10 @@ def measure(
     return result
 
 
-def _measure(workload: Workload, bench: Bench, runs: int, counters: bool) -> "Result":
+def _measure(workload: Workload, bench: Bench, runs: int, counters: bool, protections: Dict[str, str]) -> "Result":
     supervisor = os.getppid()
+    # Before the set-up, so that servers inherit them.
+    speculation.switch(protections)
     if workload.options["cpus"]:
         os.sched_setaffinity(0, workload.options["cpus"])
     with _time_limit(workload.setup_limit(), "The set-up"):
@@ -73,11 +85,15 @@ def _measure(workload: Workload, bench: Bench, runs: int, counters: bool) -> "Re
             )
         return figures
 
-    run("The warm-up")
+    run("The warm-up" if runs else "The dry run")
+    speculation.verify_family(protections, supervisor)
+    if not runs:
+        return {"metrics": [], "notes": bench.notes}
     results, readings = [], [take_reading(supervisor)]
     for number in range(1, runs + 1):
         results.append(run(f"Repetition {number}"))
         readings.append(take_reading(supervisor))
+    speculation.verify_family(protections, supervisor)
     counted = count_during(lambda: run("The repetition with counters"), bench.notes) if counters else {}
     return {
         "metrics": _tabulate(results, bench.notes),

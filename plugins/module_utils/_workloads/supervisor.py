@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
     class Result(Figures, total=False):
         interrupted: bool
+        not_switched: bool
         error_kind: str
 
 

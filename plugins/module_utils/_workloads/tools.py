@@ -51,7 +51,9 @@ def _examine(host: Host, workload: Workload, failures: List[str]) -> Dict[str, A
             require_ready(workload)
         except MitigationError as error:
             return {"problem": hide(str(error), spellings(workload.secrets())), "packages": []}
-        return {"problem": None, "packages": []}
+        doubt = workload.foresee()
+        foreseen = {"doubt": hide(doubt, spellings(workload.secrets()))} if doubt else {}
+        return {"problem": None, "packages": [], **foreseen}
     cures = [_packages(host, program) for program in missing]
     names = sorted({name for cure in cures for name in cure}) if all(cures) else []
     problem = f"This host lacks {' and '.join(program.names[0] for program in missing)}."

@@ -126,6 +126,10 @@ class Workload:
     def check_host(self) -> None:
         """Refuse a host that has the programs and still cannot run this."""
 
+    def foresee(self) -> Optional[str]:
+        """Why it would fail on the host as that is now. A hook or a profile's own command may yet cure it."""
+        return None
+
     # These do the work.
 
     def version(self, bench: Bench) -> str:

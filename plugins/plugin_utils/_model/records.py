@@ -27,6 +27,9 @@ Relation = Literal[
     "less_protected", "more_protected", "mixed", "other_mechanism", "other_settings", "identical", "unknown"
 ]
 
+# The period of a measurement that failed before the first reboot. No boot has it, so it is never scored.
+DRY_RUN = "dry_run"
+
 
 class _Envelope(TypedDict, total=False):
     """`stamped` fills these in."""

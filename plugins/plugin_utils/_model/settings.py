@@ -98,6 +98,7 @@ class Settings(ExperimentSettings):
     reset_tasks: str | None
     deadline: float | None
     install_tools: bool
+    dry_run: bool
     resume: str | None
     stage: bool
     without_trial: bool

@@ -101,6 +101,8 @@ class Scratch:
         self.follow_up: Notes[FollowUp] = Notes(folder, "run/follow_up")
         # The name of each host that the run has in hand.
         self.held: Notes[str] = Notes(folder, "run/held")
+        # The host's dry run has been handed out.
+        self.dry_run: Notes[bool] = Notes(folder, "run/dry_run")
         self.measured_elsewhere: Notes[list[MeasurementRecord]] = Notes(folder, "run/measured_elsewhere")
         # The hook that has begun and not ended, or None for a step of ours.
         self.under_way: Notes[Hook | None] = Notes(folder, "run/under_way")

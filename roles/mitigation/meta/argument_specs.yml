@@ -182,6 +182,12 @@ argument_specs:
           Consent to install the workloads' missing packages before the first reboot. They stay installed.
         type: raw
         default: false
+      mitigation_dry_run:
+        description: >-
+          Try each workload once before a host's first reboot, and leave out those that fail. Switch it off for a
+          workload that works only after a reboot.
+        type: raw
+        default: true
       mitigation_counters:
         description: >-
           Add an unscored repetition of each workload under C(perf stat) and C(turbostat).

@@ -9,6 +9,7 @@ from typing import Any, Dict, List, Mapping, Optional
 from ..._convert import Invalid, one_of, text
 from ..._errors import MitigationError
 from ..bench import SHELL, Bench, require_success
+from ..foresight import is_valid_shell, missing_program
 from ..options import Option, absolute_path, account_name, checked, duration, matching, option_table
 from ..printed_figures import Printed, by_path, by_regex, scale_of
 from ..transcript import Transcript
@@ -111,6 +112,21 @@ class Command(Workload):
 
     def scripts(self) -> List[str]:
         return [self.options[name] for name in ("command", "setup", "before_each") if self.options[name]]
+
+    def foresee(self) -> Optional[str]:
+        scripts = [name for name in ("setup", "before_each", "command") if self.options[name]]
+        for name in scripts:
+            if not is_valid_shell(self.options[name]):
+                return f"Its option {name} is not valid for {SHELL[0]}. Check its quotes and brackets."
+        folder = self.options["chdir"]
+        if folder and not os.path.isdir(folder):
+            return f"Its option chdir names {folder}, which is not a folder here."
+        # Only the first, which may build or install what the others run.
+        program = missing_program(self.options[scripts[0]], folder, dict(os.environ, **self.options["environment"]))
+        if not program:
+            return None
+        remedy = "Correct it" if folder or not program.startswith(".") else "Give its whole path, or the option chdir"
+        return f"Its option {scripts[0]} starts with {program}, which is missing or not executable here. {remedy}."
 
     def version(self, bench: Bench) -> str:
         return ""

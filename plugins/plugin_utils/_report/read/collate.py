@@ -194,6 +194,11 @@ class Collator:
             return
         for profile, reason in (plan.get("skipped_profiles") or {}).items():
             host.problems.append(problem(host.name, "skipped_profile", profile, reason))
+        host.problems += [
+            problem(host.name, "failed_workload", one["workload"], f"In the dry run: {one['error']}", one.get("output"))
+            for one in measurements
+            if one.get("period") == stored.DRY_RUN
+        ]
         if boots := part.boots:
             emulated = bool((facts and facts["virtual"]["emulated"]) or plan.get("emulated"))
             shared = self._share(_shared_plan(plan, plan.get("workloads")))

@@ -55,7 +55,7 @@ def _is_unfinished(host: HostContext) -> bool:
 
 def _turns(host: HostContext) -> int:
     """One more than planned, for the way back from a failure in the last boot. A reset, and going back after it."""
-    return len(sequence_of(host).remaining()) + (3 if host.settings["reset_tasks"] else 1)
+    return sequence_of(host).turns() + (3 if host.settings["reset_tasks"] else 1)
 
 
 def _longest_turn(host: HostContext) -> int:

@@ -36,6 +36,8 @@ def arm(host: HostContext, turns_left: int | str) -> TaskResult | None:
         host.say("no answer, so the reset hook runs")
         host.history.add({"kind": "reset"})
         return hooks.hand_out(host, "reset")
+    if (result := sequence.turn_without_boot()) is not None:
+        return result
     if boot := sequence.next_boot():
         try:
             return _arm(host, boot)

@@ -16,7 +16,7 @@ from ..._model.records import (
     Status,
     of_kind,
 )
-from ..context import HostContext, NeverCameBack
+from ..context import HostContext, NeverCameBack, TaskResult
 from ..survey import judge, record_facts
 from .boot_history import BootHistory, boots_in
 
@@ -66,6 +66,14 @@ class BootSequence:
     def remaining(self) -> list[AskedBoot]:
         """The boots still to make if nothing fails, in order."""
         return [] if self.asked_for("home") else [HOME]
+
+    def turns(self) -> int:
+        """How many the host needs if nothing fails."""
+        return len(self.remaining())
+
+    def turn_without_boot(self) -> TaskResult | None:
+        """Take this turn within the running boot, if it is one of those. The result may have `jobs` and a `hook`."""
+        return None
 
     def next_boot(self) -> AskedBoot | None:
         return self.way_back() if self.history.failures else next(iter(self.remaining()), None)

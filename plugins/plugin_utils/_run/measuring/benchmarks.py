@@ -5,13 +5,14 @@ from typing import Any, Protocol, cast
 
 from ....module_utils._errors import MitigationError
 from ....module_utils._trial import steps
-from ....module_utils._workloads.registry import limit_seconds
-from ..._model.records import BootRecord, Figures, MeasurementRecord
+from ....module_utils._workloads.registry import is_control, limit_seconds
+from ..._model.records import DRY_RUN, BootRecord, ClaimedRecord, Figures, MeasurementRecord
 from ..._model.settings import Workload
 from ..._model.storable import storable_options
 from ..batches.sequence import Job
 from ..context import HostContext, HostError, TaskResult
 from ..remote import Remote
+from . import dry_run
 from .secrets import Secrets
 
 _ANSWER_SECONDS = 120
@@ -23,6 +24,12 @@ class Source(Protocol):
 
     def jobs(self, profile: str) -> list[Job]:
         """What a period of this profile runs, in order."""
+
+    def dry_jobs(self) -> list[Job]:
+        """What shows, before the first reboot, that there will be figures."""
+
+    def try_out(self, job: Job) -> None:
+        """Do one of those, and record it if it fails."""
 
     def measure(self, job: Job, period: BootRecord) -> None:
         """Do one job and record its figures. A workload that fails does not fail the host."""
@@ -41,6 +48,12 @@ def list_tool_hosts(host: HostContext) -> TaskResult:
 
 def check_tools(host: HostContext, place: str) -> TaskResult:
     return {"changed": not host.history.closed and source_of(host).check(place)}
+
+
+def is_worth_measuring(left: list[Workload], asked_for: list[Workload]) -> bool:
+    """Controls only vouch for other workloads, unless they are all that was asked for."""
+    only_controls = [all(is_control(one["name"]) for one in workloads) for workloads in (left, asked_for)]
+    return bool(left) and only_controls != [True, False]
 
 
 def unattended_seconds(host: HostContext, jobs: list[Job]) -> int:
@@ -74,18 +87,45 @@ class Benchmarks:
             elif found["problem"]:
                 notes.append(f"Workload {workload['label']} is left out: {found['problem']}")
                 continue
+            elif found.get("doubt") and not self._may_be_cured():
+                notes.append(f"Workload {workload['label']} is left out: {found['doubt']}")
+                continue
+            elif found.get("doubt"):
+                notes.append(f"Workload {workload['label']} may fail: {found['doubt']}")
             # The answer adds the sizes that were left open.
             workloads.append(workload | {"options": storable_options(found["options"] | workload["options"])})
         host.history.add(self.plan | {"workloads": workloads, "notes": self.plan["notes"] + notes})
-        if not workloads:
+        if not is_worth_measuring(workloads, host.settings["workloads"]):
             host.history.refuse(" ".join(notes))
         return bool(answer.get("changed"))
+
+    def _may_be_cured(self) -> bool:
+        """Whether something of the user's, or a reboot, may yet provide what a workload lacks."""
+        settings = self.host.settings
+        changes_it = any(one.get("before") or one.get("workload_options") for one in self.plan["profiles"].values())
+        return bool(changes_it or settings["drain_tasks"] or settings["health_tasks"] or not settings["dry_run"])
+
+    def dry_jobs(self) -> list[Job]:
+        profile = dry_run.profile_for(self.host, self.plan)
+        return [job | {"kind": DRY_RUN} for job in self.jobs(profile) if job["kind"] == "workload"] if profile else []
+
+    def try_out(self, job: Job) -> None:
+        host, profile = self.host, str(dry_run.profile_for(self.host, self.plan))
+        period: BootRecord = {
+            "kind": "boot",
+            "boot": 0,
+            "boot_id": host.history.latest(ClaimedRecord)["boot_id"],
+            "period": DRY_RUN,
+            "profile": profile,
+        }
+        if "error" in (record := self._run_workload(job, period, None)):
+            host.history.keep([record])
 
     def jobs(self, profile: str) -> list[Job]:
         name, settings, plan, jobs = self.host.name, self.host.settings, self.plan, []
         if plan["profiles"][profile].get("before"):
             jobs.append(_job("before", "before", name, settings["return_seconds"]))
-        for workload in plan["workloads"]:
+        for workload in dry_run.passed(self.host):
             options, run_on = self._options(profile, workload), workload["run_on"] or name
             limit = limit_seconds(workload["name"], options, plan["runs"], plan["seconds"], settings["counters"])
             # Another host may be a guest of this one, and still starting.
@@ -121,7 +161,10 @@ class Benchmarks:
         workload = next(workload for workload in self.plan["workloads"] if workload["label"] == label)
         options = self._options(period["profile"], workload)
         record: MeasurementRecord = {"kind": "measurement", "boot_id": period["boot_id"], "workload": label}
+        if "period" in period:
+            record["period"] = period["period"]
         record = host.history.stamped(record | {"options": storable_options(options)})
+        is_dry = job["kind"] == DRY_RUN
         try:
             answer = host.call(
                 "benchmark",
@@ -129,16 +172,17 @@ class Benchmarks:
                 workload=workload["name"],
                 options=Secrets(host).options(label, options, period["profile"]),
                 runs=self.plan["runs"],
-                seconds=self.plan["seconds"],
+                seconds=min(self.plan["seconds"], dry_run.LONGEST_SECONDS) if is_dry else self.plan["seconds"],
+                dry_run=is_dry or None,
                 counters=host.settings["counters"],
                 trial={"lease": in_trial.lease(), "record": record} if in_trial else None,
             )
         except HostError as error:
             answer = error.result
             # A lost lock, another boot or a shutdown is the trial's failure, not the workload's.
-            if "error" not in answer or (in_trial and (error.kind or answer.get("interrupted"))):
+            if "error" not in answer or ((in_trial or is_dry) and (error.kind or answer.get("interrupted"))):
                 raise
-            host.say(f"workload {label} failed: {answer['error']}")
+            host.say(f"workload {label} failed{' its dry run' * is_dry}: {answer['error']}")
         figures = {key: answer[key] for key in answer.keys() & Figures.__annotations__}
         return cast(MeasurementRecord, {**record, **figures})
 

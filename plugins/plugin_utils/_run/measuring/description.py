@@ -4,12 +4,14 @@
 import math
 from collections import defaultdict
 
-from ....module_utils._workloads.registry import expected_seconds
+from ....module_utils._workloads.registry import expected_seconds, repetition_seconds
 from ..._experiment.schedules import DESIGN
 from ..._model.records import FactsRecord, PlanRecord
+from ..._model.settings import Workload
 from ..._report.wording import count
 from .. import plan_text
 from ..context import HostContext
+from . import dry_run
 from .fairness import hosts_at_once
 
 # Assumptions for the estimate only: a server spends minutes in firmware, a guest does not.
@@ -54,12 +56,20 @@ def _outline(plan: PlanRecord) -> list[str]:
         role = " (the reference)" if name == plan["reference"] else ""
         lines.append(f"  Profile:    {name}: {', '.join(parts) or 'the default entry'}{role}")
     lines += [f"  Not tried:  {name}: {reason}" for name, reason in plan["skipped_profiles"].items()]
-    labels = [item["label"] + (f" (on {item['run_on']})" if item["run_on"] else "") for item in plan["workloads"]]
+    labels = [_workload(item, plan) for item in plan["workloads"]]
     return [
         *lines,
         f"  Workloads:  {', '.join(labels)}; {plan['runs']} repetitions of {plan['seconds']:g} s each",
         f"  Boots:      {_rounds(plan)} per profile in balanced order, plus one to test trials and one to go back",
     ]
+
+
+def _workload(item: Workload, plan: PlanRecord) -> str:
+    """With its own length, where that is not the plan's."""
+    seconds = repetition_seconds(item["name"], item["options"], plan["seconds"])
+    remarks = [f"on {item['run_on']}"] if item["run_on"] else []
+    remarks += [f"about {seconds:g} s each"] if seconds != plan["seconds"] else []
+    return item["label"] + (f" ({', '.join(remarks)})" if remarks else "")
 
 
 def _size(members: list[HostContext]) -> list[str]:
@@ -86,11 +96,20 @@ def _reboots(host: HostContext) -> int:
 
 def _seconds(host: HostContext) -> float:
     plan, guest = host.history.plan, host.history.latest(FactsRecord)["facts"]["virtual"]["guest"]
-    measuring = host.settings["settle_seconds"] + sum(
-        expected_seconds(item["name"], item["options"], plan["runs"], plan["seconds"]) for item in plan["workloads"]
-    )
+    runs, settling = plan["runs"] + host.settings["counters"], host.settings["settle_seconds"]
+    measuring = sum(settling + _workload_seconds(plan, name, runs, plan["seconds"]) for name in plan["schedule"])
+    if name := dry_run.profile_for(host, plan):
+        measuring += _workload_seconds(plan, name, 0, min(plan["seconds"], dry_run.LONGEST_SECONDS))
     rebooting = _GUEST_REBOOT_SECONDS if guest else _SERVER_REBOOT_SECONDS
-    return _reboots(host) * rebooting + len(plan["schedule"]) * measuring
+    return _reboots(host) * rebooting + measuring
+
+
+def _workload_seconds(plan: PlanRecord, profile: str, runs: int, seconds: float) -> float:
+    own = plan["profiles"][profile].get("workload_options", {})
+    return sum(
+        expected_seconds(item["name"], item["options"] | own.get(item["label"], {}), runs, seconds)
+        for item in plan["workloads"]
+    )
 
 
 def _duration(seconds: float) -> str:

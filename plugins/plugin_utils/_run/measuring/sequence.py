@@ -5,13 +5,15 @@ from collections import defaultdict
 
 from ....module_utils._kernel.facts import mitigation_state
 from ....module_utils._kernel.verify import failures, verify
+from ....module_utils._trial import steps
 from ..._model.calls import Arrival
-from ..._model.records import ArrivedRecord, AskedBoot, BootRecord, MeasurementRecord, Status
+from ..._model.records import DRY_RUN, ArrivedRecord, AskedBoot, BootRecord, ClaimedRecord, MeasurementRecord, Status
 from ..batches.sequence import HOME, BootSequence, Job, proof_boot
-from ..context import HostContext
+from ..context import HostContext, TaskResult
+from ..remote import Remote
 from ..survey import pending_kernel
-from . import strikes
-from .benchmarks import source_of, unattended_seconds
+from . import dry_run, strikes
+from .benchmarks import is_worth_measuring, source_of, unattended_seconds
 from .drafts import explain, exposes, policy_objections
 
 _BOOTS_BEFORE_GIVING_UP = 2
@@ -35,7 +37,7 @@ class ExperimentSequence(BootSequence):
             if canary != self.host.name:
                 history.close("skipped", f"Its pending kernel has to pass on {canary} first. Resume the run.")
                 return False
-        if not dropped or history.left or (self._is_comparable() and history.plan["workloads"]):
+        if not dropped or history.left or (self._is_comparable() and self._has_workloads()):
             return True
         reason = f"Nothing is left to measure in this cohort. {dropped}"
         if history.begun:
@@ -51,6 +53,22 @@ class ExperimentSequence(BootSequence):
     def default_line(self) -> str:
         return self.history.plan["default_line"]
 
+    def turns(self) -> int:
+        return super().turns() + dry_run.is_due(self.host)
+
+    def turn_without_boot(self) -> TaskResult | None:
+        if not dry_run.is_due(self.host):
+            return None
+        host, jobs = self.host, source_of(self.host).dry_jobs()
+        host.say("dry run of the workloads")
+        host.scratch.dry_run.put(True, host.name)
+        in_boot = self.history.latest(ClaimedRecord)["boot_id"]
+        Remote(host, sum(job["limit"] for job in jobs)).call(steps.check_in, in_boot=in_boot)
+        return {"jobs": jobs}
+
+    def _has_workloads(self) -> bool:
+        return is_worth_measuring(dry_run.passed(self.host), self.host.settings["workloads"])
+
     def next_boot(self) -> AskedBoot | None:
         strikes.count(self.host, is_ending=False)
         strikes.drop_struck(self.host)
@@ -60,7 +78,9 @@ class ExperimentSequence(BootSequence):
         if self.asked_for("home"):
             return []
         boots = self._unmeasured_boots()
-        if not any(record["purpose"] == "proof" for record in self.history.all(ArrivedRecord)):
+        is_proved = any(record["purpose"] == "proof" for record in self.history.all(ArrivedRecord))
+        # A self-test has no schedule, and is nothing but this boot.
+        if not is_proved and (boots or not self.history.plan["schedule"]):
             # Neighbours are better found before the first reboot than after it.
             exposing = any(boot["exposes"] for boot in boots)
             boots.insert(0, proof_boot(self.default_line(), self.history.plan["kernel"], exposing))
@@ -69,7 +89,7 @@ class ExperimentSequence(BootSequence):
     def _unmeasured_boots(self) -> list[AskedBoot]:
         plan, dropped, finished = self.history.plan, self._dropped_profiles(), self._finished_boots()
         nothing_runs = len(finished) >= _BOOTS_BEFORE_GIVING_UP and all(self._errors())
-        if nothing_runs or not (self._is_comparable() and plan["workloads"]):
+        if nothing_runs or not (self._is_comparable() and self._has_workloads()):
             return []
         return [
             {
@@ -90,7 +110,7 @@ class ExperimentSequence(BootSequence):
 
     def _finished_boots(self) -> dict[int, list[MeasurementRecord]]:
         """The measurements of each boot that has them all, by its number."""
-        measurements, wanted = defaultdict(list), len(self.history.plan["workloads"])
+        measurements, wanted = defaultdict(list), len(dry_run.passed(self.host))
         for record in self.history.all(MeasurementRecord):
             measurements[record["boot_id"]].append(record)
         return {
@@ -141,7 +161,10 @@ class ExperimentSequence(BootSequence):
         return source_of(host).jobs(name)
 
     def measure(self, job: Job) -> None:
-        source_of(self.host).measure(job, self.history.latest(BootRecord))
+        if job["kind"] == DRY_RUN:
+            source_of(self.host).try_out(job)
+        else:
+            source_of(self.host).measure(job, self.history.latest(BootRecord))
 
     def unattended_seconds(self, boot: AskedBoot) -> int:
         name = boot.get("profile")
@@ -153,7 +176,7 @@ class ExperimentSequence(BootSequence):
 
     def conclude(self, failure: str | None) -> tuple[Status, str | None]:
         strikes.count(self.host, is_ending=True)
-        if not failure and (kind := untried_kernel(self.host)):
+        if not failure and self.left_default() and (kind := untried_kernel(self.host)):
             self.host.scratch.kernel_passed.put(True, kind)
         plan, errors = self.history.plan, self._errors()
         if not plan["schedule"]:
@@ -161,6 +184,9 @@ class ExperimentSequence(BootSequence):
         if not self._is_comparable():
             reasons = " ".join(f"{name}: {reason}" for name, reason in self._dropped_profiles().items())
             return "skipped", f"Nothing was left to compare on this host. {reasons}"
+        if not errors and (failed := dry_run.failures(self.host)):
+            reasons = " ".join(f"{label}: {error}" for label, error in failed.items())
+            return "failed", f"The dry run failed, so the host was not rebooted. {reasons}"
         if not errors:
             return "skipped", f"Nothing was left to measure on this host. {' '.join(plan['notes'])}"
         if all(errors):
