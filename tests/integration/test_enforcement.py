@@ -17,11 +17,11 @@ def state(fleet):
 
 
 def test_a_host_is_found_previewed_fixed_left_alone_rolled_back_and_held(tmp_path):
-    fleet = Fleet(tmp_path, "a", "b", stack={"a": "el9", "b": "systemd_boot"}, line=OFF)
+    fleet = Fleet(tmp_path, "a", "b", "c", stack={"a": "el9", "b": "systemd_boot", "c": "el9"}, line=OFF)
     before, lines = state(fleet), {name: host.line for name, host in fleet.items()}
 
     audit = fleet.run("audit", folder="audit", policy=POLICY).failed()
-    assert audit.says("breaks the policy") and set(audit.report["hosts"]) == {"a", "b"}
+    assert audit.says("breaks the policy") and set(audit.report["hosts"]) == set(fleet)
     preview = fleet.run("enforce", "--check", "--diff", folder="preview", policy=POLICY, reboot_ok=True).succeeded()
     assert re.search(r"(?m)^-.*mitigations=off.*\n\+.*quiet console=ttyS0", preview.output)
     digest = re.search(r"Digest: (\w+)", preview.output)[1]
@@ -33,12 +33,13 @@ def test_a_host_is_found_previewed_fixed_left_alone_rolled_back_and_held(tmp_pat
     assert {name: host.line for name, host in fleet.items()} == {
         name: line.replace(" mitigations=off", "") for name, line in lines.items()
     }
-    boots = ["drain", "health proof", "health candidate", "health adopt", "undrain"]
-    assert sorted(hook_calls(fixed, name) for name in fleet) == [boots, [*boots, "health soak"]]
+    boots = ["health candidate", "health adopt", "undrain"]
+    canary = ["drain", "health proof", *boots, "health soak"]
+    assert sorted(hook_calls(fixed, name) for name in fleet) == [["drain", *boots], canary, canary]
 
     after = state(fleet)
     assert (
-        fleet.run("enforce", folder="again", policy=POLICY, reboot_ok=True).succeeded().output.count("changed=0") == 2
+        fleet.run("enforce", folder="again", policy=POLICY, reboot_ok=True).succeeded().output.count("changed=0") == 3
     )
     assert state(fleet) == after
 

@@ -5,10 +5,12 @@ import syslog
 from typing import TYPE_CHECKING, List, Sequence
 
 from .. import _cmdline as cmdline
+from .._boot.line_edit import differing_tokens
 from .._boot.stack import BootStack
 from .._errors import MitigationError, Refusal
 from .._host import Host
 from .._secrets import mask, unmask
+from .self_reset import without_trial_tokens
 from .state import read_memory, write_memory
 
 if TYPE_CHECKING:
@@ -52,6 +54,12 @@ def require_planned_line(stack: BootStack, planned: str) -> None:
 
 def _same(one: str, other: str) -> bool:
     return not (absent_tokens(one, other) or absent_tokens(other, one))
+
+
+def is_running(stored: str, running: str) -> bool:
+    """Whether a boot has the stored line and nothing else. Nobody can tell what a loader's variable added."""
+    others = differing_tokens(stored, without_trial_tokens(running))
+    return not absent_tokens(stored, running) and (not others or "$" in stored)
 
 
 def absent_tokens(expected: str, line: str) -> List[str]:

@@ -64,6 +64,12 @@ def without_self_reset(line: str) -> str:
     return chosen + marker + cmdline.edit(added, drop=lambda token: token in _ALL)
 
 
+def without_trial_tokens(line: str) -> str:
+    """Without the marker and the units that it starts, too."""
+    own = (f"{cmdline.TRIAL_MARKER}=", "systemd.wants=specfleet-")
+    return cmdline.edit(without_self_reset(line), drop=lambda token: token.startswith(own))
+
+
 def keep_rebooting_on_panic(host: Host) -> None:
     """In a running trial, undo a `kernel.panic = 0` from sysctl.d or tuned, which overrides the line."""
     path = "/proc/sys/kernel/panic"

@@ -1,16 +1,17 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Where runs keep their state on a host, and what enforcement remembers there for a rollback."""
+"""Where runs keep their state on a host, and what enforcement remembers there for a rollback and the next window."""
 
 import contextlib
 import json
 import os
-from typing import TYPE_CHECKING, Any, Dict, Mapping, Optional
+from typing import TYPE_CHECKING, Any, Dict, Mapping, Optional, cast
 
 from .._errors import MitigationError
 from .._host import Host
 from .._record import FORMAT
 
 if TYPE_CHECKING:
+    from ...plugin_utils._model.calls import Approval
     from ...plugin_utils._model.records import Memory
 
 STATE_FOLDER = "/var/lib/specfleet"
@@ -56,3 +57,11 @@ def write_memory(host: Host, memory: "Memory") -> None:
         save_state(host, "enforcement", memory)
     else:
         remove_state(host, "enforcement.json")
+
+
+def read_approval(host: Host) -> Optional["Approval"]:
+    """A damaged one approves nothing, and must not keep a host from being restored."""
+    with contextlib.suppress(MitigationError, KeyError):
+        stored = load_state(host, "approval") or {}
+        return cast("Approval", {key: stored[key] for key in ("digest", "changes", "passed", "revision", "hold")})
+    return None

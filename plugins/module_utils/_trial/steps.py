@@ -20,12 +20,13 @@ from .methods import switch_for
 from .neighbours import neighbour_refusals
 from .running import boot_id, in_trial, running_line, wait_for_start_up
 from .self_reset import keep_rebooting_on_panic
+from .state import save_state
 from .switch import LOADER, Switch
 from .tenants import tenant_refusals
 from .units import newly_failed, troubled_units
 
 if TYPE_CHECKING:
-    from ...plugin_utils._model.calls import Armed, Arrival, Lease, Look, Released
+    from ...plugin_utils._model.calls import Approval, Armed, Arrival, Lease, Look, Released
     from ...plugin_utils._model.records import DefaultChange, Record
 
 
@@ -200,8 +201,14 @@ def forget(call: Call, runs: List[str]) -> None:
         remove_journal(call.host, run)
 
 
+def keep_approval(call: Call, approval: "Approval") -> None:
+    """It needs no lock, since it changes nothing that a run depends on."""
+    save_state(call.host, "approval", approval)
+
+
 STEPS: Dict[str, Callable[..., object]] = {
-    step.__name__: step for step in (look, claim, check_in, arm, head_home, confirm, run_before, release, forget)
+    step.__name__: step
+    for step in (look, claim, check_in, arm, head_home, confirm, run_before, release, forget, keep_approval)
 }
 
 

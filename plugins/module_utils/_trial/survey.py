@@ -18,7 +18,7 @@ from .methods import kexec_way
 from .neighbours import neighbour_refusals
 from .running import boot_id, has_systemd, in_trial
 from .self_reset import self_reset_tokens
-from .state import read_memory
+from .state import read_approval, read_memory
 from .switch import OneShotEntry
 from .tenants import tenant_refusals
 
@@ -46,6 +46,7 @@ def survey_runs(host: Host, run: str, bootloader: str, waivers: Sequence[str], g
         "tenants": tenant_refusals(host, waivers),
         "neighbours": neighbour_refusals(host, waivers),
         "memory": read_memory(host),
+        "approval": read_approval(host),
         "journals": {},
     }
     masked: RunState = mask_all(state)

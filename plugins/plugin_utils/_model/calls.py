@@ -4,6 +4,7 @@
 from typing import TypedDict
 
 from .facts import BootFacts, Condition, Facts
+from .policy import BoundChange
 from .records import Left, MeasurementRecord, Memory, Record
 
 
@@ -31,6 +32,20 @@ class Trial(TypedDict):
 
     lease: Lease
     record: MeasurementRecord
+
+
+class Approval(TypedDict):
+    """What a host keeps of the last digest that it was to be changed under."""
+
+    digest: str
+    # By host: its own change, and on a few hosts all the others too.
+    changes: dict[str, BoundChange]
+    # The kinds of host whose canary has passed, each with the units that any reboot upsets.
+    passed: dict[str, list[str]]
+    # The copy with the highest one has the last word on `passed`.
+    revision: int
+    # The host's hold at the time. Another one means that it was rolled back since.
+    hold: str | None
 
 
 class BootState(TypedDict):
@@ -61,6 +76,7 @@ class RunState(BootState):
     tenants: list[str]
     neighbours: list[str]
     memory: Memory
+    approval: Approval | None
     # By run. Only those that were asked for have their records.
     journals: dict[str, list[Record]]
 

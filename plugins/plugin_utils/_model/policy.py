@@ -76,7 +76,22 @@ ManagedParameter = TypedDict("ManagedParameter", {"for": list[str], "displaced":
 Managed = dict[str, ManagedParameter]
 
 
-class WantedChange(TypedDict):
+class BoundChange(TypedDict):
+    """As much of a change as a digest binds."""
+
+    before: str
+    after: str
+    write: bool
+    reboot: bool
+    activates: list[str]
+
+
+class _ChangeExtras(TypedDict, total=False):
+    # What is installed and not running, where only that calls for the reboot.
+    activates: list[str]
+
+
+class WantedChange(_ChangeExtras):
     before: str
     after: str
     add: list[str]

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict, TypeVar, cast, get_args
 
 from ...module_utils._record import new_record
 from .facts import BootFacts, Check, Condition, Facts, State
-from .policy import Managed, Verdict, WantedChange
+from .policy import BoundChange, Managed, Verdict, WantedChange
 from .settings import CveQuestion, ExperimentSettings, Playbook, Profile, Workload
 
 Status = Literal["measured", "audited", "skipped", "failed", "unreachable"]
@@ -65,6 +65,13 @@ class RunRecord(_RunExtras):
     playbook: Playbook | Literal["import"]
     # Each host's groups.
     hosts: dict[str, list[str]]
+
+
+class DigestRecord(_Envelope):
+    kind: Literal["digest"]
+    digest: str
+    # By host.
+    changes: dict[str, BoundChange]
 
 
 class FactsRecord(_Envelope):
@@ -158,7 +165,12 @@ class MeasurementRecord(_MeasurementExtras):
     workload: str
 
 
-class LastChange(TypedDict):
+class _LastChangeExtras(TypedDict, total=False):
+    # Whether the host was running `before` at the time.
+    has_run: bool
+
+
+class LastChange(_LastChangeExtras):
     before: str
     after: str
     managed: Managed
@@ -176,7 +188,12 @@ class Memory(TypedDict):
     undone: LastChange | None
 
 
-class IntentRecord(_Envelope, WantedChange):
+class _IntentExtras(_Envelope, total=False):
+    # Whether, after its canary, the host stays in its trial instead of booting the new default entry.
+    keep_trial: bool
+
+
+class IntentRecord(_IntentExtras, WantedChange):
     kind: Literal["intent"]
     cohort: str
     purposes: list[Purpose]
@@ -314,6 +331,7 @@ class ForgottenRecord(_Envelope):
 
 Record = (
     RunRecord
+    | DigestRecord
     | FactsRecord
     | PolicyRecord
     | PlanRecord

@@ -63,7 +63,7 @@ def judge_host(host: HostContext) -> TaskResult | None:
     behaviour, history = behaviour_of(host), host.history
     if not behaviour.has_targets:
         return None
-    changed = behaviour.forget_journals(host)
+    changed = behaviour.forget_journals(host) | behaviour.leave_notes(host)
     outcome, verdict = history.last(OutcomeRecord), history.last(PolicyRecord)
     left = history.left if behaviour.may_work(host) else []
     if outcome and (left or history.has_failed):

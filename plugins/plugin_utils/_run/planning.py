@@ -34,6 +34,10 @@ def announce(first: HostContext) -> TaskResult:
     return result | _waves(hosts, working, returning)
 
 
+def leave_notes(host: HostContext) -> TaskResult:
+    return {"changed": behaviour_of(host).leave_notes(host)}
+
+
 def _is_to_return(host: HostContext) -> bool:
     """A host that this run has no work for, but that an earlier one did not fully give back."""
     if not (host.history.closed and host.scratch.survey.has(host.name)) or host.history.has_failed:

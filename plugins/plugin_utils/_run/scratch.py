@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Any, Generic, TypedDict, TypeVar
 
-from .._model.calls import Survey
+from .._model.calls import Approval, Survey
 from .._model.records import FollowUp, Hook, MeasurementRecord, PlanDraft
 from .._model.settings import Settings
 from .._model.store import host_key
@@ -98,6 +98,12 @@ class Scratch:
         self.checked: Notes[bool] = Notes(folder, "run/checked")
         # By cohort and kernel: a host with that update pending has got through.
         self.kernel_passed: Notes[bool] = Notes(folder, "run/kernel_passed")
+        # The kinds of host whose canary has passed a change, each with the units that any reboot upsets.
+        self.passed_kinds: Notes[dict[str, list[str]]] = Notes(folder, "run/passed_kinds")
+        # What each host is to keep of the run's digest.
+        self.approval: Notes[Approval] = Notes(folder, "run/approval")
+        self.digest: Notes[str] = Notes(folder, "run/digest")
+        self.soaked: Notes[bool] = Notes(folder, "run/soaked")
         self.follow_up: Notes[FollowUp] = Notes(folder, "run/follow_up")
         # The name of each host that the run has in hand.
         self.held: Notes[str] = Notes(folder, "run/held")

@@ -1,9 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """What enforcement should do to a host, and whether a trial boot showed that it works."""
 
-import hashlib
-import json
-from collections.abc import Mapping
 from dataclasses import replace
 
 from ....module_utils._errors import MitigationError, Refusal
@@ -109,17 +106,6 @@ def _settled(name: str, line: str, host: Situation) -> tuple[str, list[Demand]]:
 def _in_effect(dropped: list[str], host: Situation) -> bool:
     checks = predict([token for token in dropped if token in host.running], host.facts, host.catalogue)
     return any(check["result"] not in ("not_applicable", "ineffective") for check in checks)
-
-
-def digest(changes: Mapping[str, WantedChange]) -> str:
-    """Names exactly what would be done. Hosts with nothing to do, and the wording of reasons, do not count."""
-    steps = sorted(
-        [host, change["before"], change["after"], bool(change["write"]), bool(change["reboot"])]
-        for host, change in changes.items()
-        if change["write"] or change["reboot"]
-    )
-    # The prefix keeps YAML from ever reading it as a number.
-    return "d" + hashlib.sha256(json.dumps(steps).encode()).hexdigest()[:19]
 
 
 def unmet(policy: HostPolicy, facts_before: Facts, facts_trial: Facts) -> list[str]:

@@ -8,7 +8,7 @@ from ....module_utils._errors import MitigationError
 from ....module_utils._trial import steps
 from ..._model.records import ArrivedRecord
 from ..context import HostContext, TaskResult
-from ..playbooks.registry import sequence_of
+from ..playbooks.registry import rebooting_behaviour_of, sequence_of
 from ..remote import Remote, step_timeout
 from . import hooks
 from .failures import recorded, while_held
@@ -24,6 +24,7 @@ def soak(first: HostContext) -> TaskResult:
     while (left := end - time.monotonic()) > 0 and not first.run.stop_reason():
         first.ansible.say(f"Letting the canaries soak: {math.ceil(left)} s to go.")
         time.sleep(min(left, _TICK_SECONDS))
+    first.scratch.soaked.put(left <= 0)
     return {"timeout": step_timeout(first.batch())}
 
 
@@ -52,3 +53,9 @@ def judge_canary(host: HostContext) -> TaskResult | None:
     host.history.close("failed", reason, True)
     host.scratch.follow_up.put("revert", host.name)
     return {"group": host.run.wave_group("revert")}
+
+
+def pass_canaries(first: HostContext) -> None:
+    """Once for all canaries. Without their whole soak they have shown too little for others to rely on."""
+    if first.scratch.soaked.find() or not first.settings["soak_seconds"]:
+        rebooting_behaviour_of(first).pass_canaries(first.batch())

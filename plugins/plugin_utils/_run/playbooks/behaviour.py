@@ -51,6 +51,10 @@ class Behaviour:
     def forget_journals(self, host: HostContext) -> bool:
         return False
 
+    def leave_notes(self, host: HostContext) -> bool:
+        """Store on the host what a later run will need. Returns whether anything was new."""
+        return False
+
     def must_comply(self, host: HostContext) -> bool:
         """Whether the host fails the job if it breaks the policy."""
         return False

@@ -5,18 +5,15 @@ from ....module_utils._errors import MitigationError
 from ....module_utils._kernel.verify import failures, verify
 from ..._model.calls import Arrival
 from ..._model.facts import Facts
-from ..._model.records import AskedBoot, ChangeResult, DefaultChange, IntentRecord, Purpose, Status
+from ..._model.records import AskedBoot, ChangeResult, DefaultChange, Purpose, Status
 from ..._policy.enforce.change import unmet
 from ..._policy.tokens import difference
 from .. import survey
 from ..batches.boot_history import BootHistory
 from ..batches.sequence import BootSequence, Job, proof_boot, require_working_units
+from ..changing import kinds
 from ..context import HostContext
 from ..measuring.drafts import explain
-
-
-def needs_reboot(intent: IntentRecord) -> bool:
-    return intent["reboot"] and not intent["staged"]
 
 
 class ChangeSequence(BootSequence):
@@ -26,7 +23,7 @@ class ChangeSequence(BootSequence):
         self.intent = host.history.intent
 
     def interrupts_service(self) -> bool:
-        return needs_reboot(self.intent)
+        return kinds.needs_reboot(self.intent)
 
     def judges_units(self) -> bool:
         return self.is_new_line and self.interrupts_service()
@@ -48,7 +45,11 @@ class ChangeSequence(BootSequence):
                 "spare_tenants": True,
             },
         ]
-        return [boot for boot in boots if boot["purpose"] in intent["purposes"] and not self.asked_for(boot["purpose"])]
+        wanted = kinds.purposes(intent, after_canary=kinds.has_passed(self.host))
+        return [boot for boot in boots if boot["purpose"] in wanted and not self.asked_for(boot["purpose"])]
+
+    def known_units(self) -> list[str]:
+        return sorted({*super().known_units(), *kinds.units_upset_by_reboots(self.host)})
 
     def way_back(self) -> AskedBoot | None:
         if self._writes("adopt") and not self.tried_way_back():

@@ -8,15 +8,17 @@ from ....module_utils._trial.lock import busy_message
 from ..._experiment.cohorts import planning_cohort
 from ..._inputs.variables import CHANGING
 from ..._model.policy import WantedChange
-from ..._model.records import ChangeRecord, ChangeResult, IntentRecord, Memory, Purpose
-from ..._policy.enforce.change import digest
+from ..._model.records import ChangeRecord, ChangeResult, IntentRecord, Memory, OutcomeRecord, Purpose
+from ..._policy.enforce.digest import bound
 from ..._report.wording import count
 from .. import plan_text, survey
 from ..batches.sequence import BootSequence
 from ..bridge import awx
+from ..changing import approval, kinds
+from ..changing.kinds import needs_reboot
 from ..context import HostContext, TaskResult
 from ..measuring.fairness import require_own_machines
-from .change_sequence import ChangeSequence, ReversalSequence, needs_reboot, record_change
+from .change_sequence import ChangeSequence, ReversalSequence, record_change
 from .rebooting import GIVE_CONSENT, Rebooting
 
 
@@ -28,6 +30,10 @@ class Changing(Rebooting):
         """The change, and what the host is to remember afterwards. None once the host has been left alone."""
         raise NotImplementedError
 
+    def returns_to_proven_line(self, host: HostContext, change: WantedChange) -> bool:
+        """Whether the host has run the new line before, so that not even a canary needs the harmless trial."""
+        return False
+
     def check_host(self, host: HostContext) -> TaskResult | None:
         try:
             found = survey.survey_for_reboots(host, host.run.id)
@@ -36,7 +42,7 @@ class Changing(Rebooting):
             if not (decision := self.decide(host)):
                 return None
             change, memory = decision
-            host.history.add(_intent(host, change, memory))
+            host.history.add(_intent(host, change, memory, self.returns_to_proven_line(host, change)))
         except MitigationError as error:
             # A preview that failed for one refused host would keep the others from being approved.
             if isinstance(error, Refusal) and not self.may_work(host):
@@ -58,23 +64,20 @@ class Changing(Rebooting):
             raise Refusal(refusal)
 
     def announce(self, hosts: list[HostContext]) -> tuple[str, TaskResult]:
-        """An approval binds: a run that was given another digest stops here."""
+        """An approval binds: a run with a change that its digest does not cover stops here."""
         require_own_machines(hosts)
         first, changing = hosts[0], [host for host in hosts if not host.history.closed]
-        planned = digest({host.name: host.history.intent for host in changing})
-        approved = first.settings["digest"] or first.settings["preview_digest"]
-        if approved and approved != planned:
-            reason = (
-                f"The changes needed now have the digest {planned}, not the approved {approved}: a host, the policy or "
-                "the inventory has changed. Nothing was changed. Review them with --check --diff, and approve again."
-            )
+        planned, reason = approval.settle(hosts, bound({host.name: host.history.intent for host in changing}))
+        first.scratch.digest.put(planned)
+        if reason:
             for host in changing:
                 self.pass_over(host, reason)
             first.ansible.say(reason)
             first.object_to_job(reason)
         first.ansible.say(_describe(hosts, changing, planned))
         result = awx.as_artifacts({"mitigation_preview_digest": planned}) if first.ansible.check_mode else {}
-        return f"{GIVE_CONSENT} -e mitigation_digest={planned}", result
+        leaves_approval = any(host.scratch.approval.has(host.name) and self.may_work(host) for host in hosts)
+        return f"{GIVE_CONSENT} -e mitigation_digest={planned}", result | {"approved": leaves_approval}
 
     def may_work(self, host: HostContext) -> bool:
         return host.consent or (host.settings["stage"] and not host.ansible.check_mode)
@@ -86,9 +89,21 @@ class Changing(Rebooting):
 
     def canary_kind(self, host: HostContext) -> tuple[str | None, ...] | None:
         intent = host.history.intent
-        if not needs_reboot(intent):
-            return None
-        return intent["cohort"], " ".join(intent["add"]), " ".join(intent["remove"]), survey.pending_kernel(host)
+        return (kinds.kind_of(host),) if needs_reboot(intent) and not kinds.has_passed(host) else None
+
+    def reboots(self, host: HostContext, is_canary: bool) -> int:
+        return kinds.reboots(host.history.intent, after_canary=not is_canary)
+
+    def pass_canaries(self, canaries: list[HostContext]) -> None:
+        kinds.note_passed(canaries)
+
+    def close_hosts(self, hosts: list[HostContext]) -> None:
+        super().close_hosts(hosts)
+        kinds.forget_failed(hosts)
+
+    def leave_notes(self, host: HostContext) -> bool:
+        is_lost = any(one["status"] == "unreachable" for one in host.history.all(OutcomeRecord))
+        return self.may_work(host) and not is_lost and approval.leave(host)
 
     def sequence(self, host: HostContext) -> BootSequence:
         return (ReversalSequence if host.follow_up == "revert" else ChangeSequence)(host, self.is_new_line)
@@ -109,7 +124,7 @@ def leave_alone(host: HostContext, result: ChangeResult, reason: str | None) -> 
     host.history.close("audited", reason)
 
 
-def _intent(host: HostContext, change: WantedChange, memory: Memory) -> IntentRecord:
+def _intent(host: HostContext, change: WantedChange, memory: Memory, is_proven: bool) -> IntentRecord:
     staged = change["reboot"] and host.settings["stage"] and not host.settings["reboot_ok"]
     purposes = _purposes(host, change, rebooting=change["reboot"] and not staged)
     intent = {
@@ -118,7 +133,7 @@ def _intent(host: HostContext, change: WantedChange, memory: Memory) -> IntentRe
         "memory": memory,
         "old_memory": host.survey["runs"]["memory"],
         "staged": staged,
-        "purposes": purposes,
+        "purposes": [purpose for purpose in purposes if not (is_proven and purpose == "proof")],
         "cohort": planning_cohort(host.survey["facts"], host.groups, host.settings["cohort_by"] or []),
         "notes": survey.trial_notes(host) if "candidate" in purposes else [],
     }
@@ -166,4 +181,5 @@ def _sentence(intent: IntentRecord) -> str:
     if not intent["reboot"]:
         return f"{what}; no reboot"
     tried = "trying the change in a one-shot boot first" if "candidate" in intent["purposes"] else "with no trial"
-    return f"{what}; {count(len(intent['purposes']), 'reboot')}, {tried}"
+    most, fewest = (kinds.reboots(intent, after_canary) for after_canary in (False, True))
+    return f"{what}; {count(fewest, 'reboot')}{f' ({most} on a canary)' if most > fewest else ''}, {tried}"

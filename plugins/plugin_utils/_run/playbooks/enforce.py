@@ -3,6 +3,7 @@
 
 from typing import cast
 
+from ....module_utils._trial.default_line import is_running
 from ..._model.policy import WantedChange
 from ..._model.records import Memory
 from ..._policy.enforce.change import wanted_change
@@ -24,7 +25,12 @@ class Enforce(Changing):
         change = wanted_change(cast(HostPolicy, host.policy), found["facts"], found["boot"], memory["managed"])
         remembered: Memory = {"managed": change["managed"], "last": memory["last"], "hold": None, "undone": None}
         if change["after"] != change["before"]:
-            remembered["last"] = {"before": change["before"], "after": change["after"], "managed": memory["managed"]}
+            remembered["last"] = {
+                "before": change["before"],
+                "after": change["after"],
+                "managed": memory["managed"],
+                "has_run": is_running(change["before"], found["facts"]["kernel"]["cmdline"] or ""),
+            }
         if not (change["write"] or change["reboot"] or remembered != memory):
             leave_alone(host, "unchanged", None)
             return None

@@ -51,6 +51,14 @@ class Rebooting(Behaviour):
         """Hosts are of a kind if the same thing is about to boot on them for the first time. None if nothing is."""
         return None
 
+    def reboots(self, host: HostContext, is_canary: bool) -> int:
+        """How many a host that has work to do is expected to take, if nothing fails."""
+        sequence = self.sequence(host)
+        return len(sequence.remaining()) if sequence.interrupts_service() else 0
+
+    def pass_canaries(self, canaries: list[HostContext]) -> None:
+        """Once these have had their soak, and before the hosts that they stand for start."""
+
     def sequence(self, host: HostContext) -> BootSequence:
         return BootSequence(host)
 

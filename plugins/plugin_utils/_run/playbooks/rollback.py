@@ -14,6 +14,10 @@ from .changing import Changing, leave_alone
 class Rollback(Changing):
     is_new_line = False
 
+    def returns_to_proven_line(self, host: HostContext, change: WantedChange) -> bool:
+        last = host.survey["runs"]["memory"]["last"]
+        return last is not None and last.get("has_run", False) and change["after"] == last["before"]
+
     def decide(self, host: HostContext) -> tuple[WantedChange, Memory] | None:
         found, memory = host.survey, host.survey["runs"]["memory"]
         line, running = found["boot"]["lines"]["default"], found["facts"]["kernel"]["cmdline"] or ""

@@ -3,11 +3,8 @@ import json
 
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError, Refusal
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.enforce.change import (
-    digest,
-    unmet,
-    wanted_change,
-)
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.enforce import digest as digests
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.enforce.change import unmet, wanted_change
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.evaluate import evaluate
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
@@ -244,6 +241,9 @@ def test_a_second_run_changes_and_reboots_nothing(successive_rules, line, runnin
 
 
 def test_the_digest_binds_exactly_what_would_be_done():
+    def digest(changes):
+        return digests.digest(digests.bound(changes))
+
     loaded = policy({"forbid": "mitigations=off"})
     fix, idle = change(loaded, "mitigations=off"), change(loaded)
     approved = digest({"a": fix, "b": fix})

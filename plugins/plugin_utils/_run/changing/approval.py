@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""An approval that outlasts a run. The first run under a digest leaves on each host what the digest approves for it."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ....module_utils._errors import MitigationError
+from ....module_utils._trial import steps
+from ..._model.calls import Approval
+from ..._model.policy import BoundChange
+from ..._model.records import DigestRecord, of_kind, stamped
+from ..._model.store import read_records, save_record
+from ..._policy.enforce.digest import digest, is_part_of
+from .. import plan_text
+from ..bridge import awx
+from ..context import HostContext
+from ..remote import Remote
+from .kinds import passed_kinds
+
+Changes = Mapping[str, BoundChange]
+
+# So many hosts keep the whole list, for the sake of those that the first run did not reach.
+_KEEPERS = 3
+
+
+def settle(hosts: list[HostContext], changes: Changes) -> tuple[str, str | None]:
+    """The digest that the run goes by, and why it may change nothing, if that is so."""
+    first, planned = hosts[0], digest(changes)
+    given = first.settings["digest"] or first.settings["preview_digest"]
+    if given:
+        stored = {host.name: one for host in hosts if (one := _stored(host)) and one["digest"] == given}
+        whole = _whole_list(first, given, changes, stored)
+        approved = whole or _own_changes(stored)
+        if refusal := _refusal(changes, approved, given):
+            _record(first, changes)
+            return planned, refusal
+        _prepare(hosts, given, {name: approved[name] for name in changes}, whole, stored)
+    else:
+        _record(first, changes)
+    return given or planned, None
+
+
+def _record(first: HostContext, changes: Changes) -> None:
+    record: DigestRecord = {"kind": "digest", "digest": digest(changes), "changes": dict(changes)}
+    save_record(first.run.folder, stamped(record, first.run.id))
+
+
+def _stored(host: HostContext) -> Approval | None:
+    return host.survey["runs"]["approval"] if host.scratch.survey.has(host.name) else None
+
+
+def _own_changes(stored: Mapping[str, Approval]) -> dict[str, BoundChange]:
+    """Unless the digest vouches for its list, a host is believed only about itself."""
+    return {name: one["changes"][name] for name, one in stored.items() if name in one["changes"]}
+
+
+def _whole_list(first: HostContext, given: str, changes: Changes, stored: Mapping[str, Approval]) -> Changes | None:
+    """All that was approved, from wherever it can be had. The digest shows which list that is."""
+    lists = [changes, {**changes, **_own_changes(stored)}, *(one["changes"] for one in stored.values())]
+    found = next((one for one in lists if digest(one) == given), None)
+    if found is None and not _own_changes(stored).keys() >= changes.keys():
+        return next((one for one in _previewed(first, given) if digest(one) == given), None)
+    return found
+
+
+def _previewed(first: HostContext, given: str) -> Iterator[Changes]:
+    """From the artifacts of an AWX workflow, this run's folder, and the folders beside it."""
+    with tempfile.TemporaryDirectory() as artifacts:
+        awx.unpack(first.ansible.variables, Path(artifacts))
+        files = [*Path(artifacts).glob("records/run_*.jsonl"), *first.run.folder.parent.glob("*/records/run.jsonl")]
+        for file in files:
+            # Most of these folders have nothing to do with this run.
+            with contextlib.suppress(MitigationError, OSError):
+                records = read_records(file, warn=lambda __: None) if file.is_file() else ()
+                yield from (one["changes"] for one in of_kind(records, DigestRecord) if one["digest"] == given)
+
+
+def _refusal(changes: Changes, approved: Changes, given: str) -> str | None:
+    new = [name for name in changes if name not in approved]
+    other = [name for name in changes if name in approved and not is_part_of(changes[name], approved[name])]
+    if not (new or other):
+        return None
+    again = "Review the changes with --check --diff, and approve again"
+    if not approved:
+        return (
+            f"The changes needed now, on {plan_text.names(new)}, have the digest {digest(changes)}, not the approved "
+            f"{given}: a host, the policy or the inventory has changed. Nothing was changed. {again}. If hosts of the "
+            "preview are only missing from this run, run it in the preview's folder, which has the approved list."
+        )
+    causes = [f"It has no change for {plan_text.names(new)}."] if new else []
+    causes += [f"It has another change for {plan_text.names(other)}."] if other else []
+    return (
+        f"The approved digest {given} does not cover the changes needed now. {' '.join(causes)} Nothing was changed. "
+        f"{again}, or go on without those hosts: --limit '!{(new + other)[0]}'."
+    )
+
+
+def _prepare(
+    hosts: list[HostContext], given: str, own: Changes, whole: Changes | None, stored: Mapping[str, Approval]
+) -> None:
+    """Note what each host is to keep, and take over the canaries that have passed."""
+    scratch = hosts[0].scratch
+    latest = max(stored.values(), key=lambda one: one["revision"], default=None)
+    concerned = (host for host in hosts if host.name in own or host.name in stored)
+    holds = {host.name: host.survey["runs"]["memory"]["hold"] for host in concerned}
+    # What was rolled back since has not stood the test.
+    if latest and all(holds[name] in (None, one["hold"]) for name, one in stored.items()):
+        scratch.passed_kinds.put(latest["passed"])
+    for place, name in enumerate(holds):
+        kept = stored[name]["changes"] if name in stored else {name: own[name]}
+        approval: Approval = {
+            "digest": given,
+            "changes": dict(whole if whole and place < _KEEPERS else kept),
+            "passed": {},
+            "revision": latest["revision"] + 1 if latest else 0,
+            "hold": holds[name],
+        }
+        scratch.approval.put(approval, name)
+
+
+def leave(host: HostContext) -> bool:
+    """Bring the host's copy up to date, and say whether it was not. A host that lacks it holds up no other."""
+    notes = host.scratch.approval
+    if not notes.has(host.name):
+        return False
+    approval, known = notes.get(host.name), _stored(host)
+    approval["passed"] = passed_kinds(host)
+    if known and known == approval | {"revision": known["revision"]}:
+        return False
+    if known and known["digest"] == approval["digest"]:
+        approval["revision"] = max(approval["revision"], known["revision"] + 1)
+    try:
+        Remote(host).call(steps.keep_approval, approval=approval)
+    except MitigationError as error:
+        host.ansible.warn(
+            f"{host.name} could not store the approval, so a later run may need a new one for it. {error}"
+        )
+        return False
+    host.survey["runs"]["approval"] = approval
+    host.scratch.survey.put(host.survey, host.name)
+    return True
