@@ -25,7 +25,7 @@ _COHORT_FACTS = (
 _COHORT_WORDS = ("default", "groups", *_COHORT_FACTS)
 _SELF_EXPLANATORY = ("architecture", "cpu.vendor", "cpu.model_name")
 # Not the whole command line, which names each host's own root device.
-_PROFILE_SETTINGS = ("parameters", "ladder", "kernel", "remove", "before", "workload_options")
+_PROFILE_SETTINGS = ("parameters", "ladder", "kernel", "remove", "before", "workload_options", "run_time")
 
 
 class PlannedHost(NamedTuple):

@@ -16,6 +16,7 @@ from .files import COLLECTION
 PREFIX = "mitigation_"
 
 CHANGING = ("enforce", "rollback")
+MEASURING = ("ab", "measure")
 REBOOTING = ("ab", "restore", *CHANGING)
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict, TypeVar, cast, get_args
 from ...module_utils._record import new_record
 from .facts import BootFacts, Check, Condition, Facts, State
 from .policy import BoundChange, Managed, Verdict, WantedChange
-from .settings import CveQuestion, ExperimentSettings, Playbook, Profile, Workload
+from .settings import CveQuestion, ExperimentSettings, Method, Playbook, Profile, Workload
 
 Status = Literal["measured", "audited", "skipped", "failed", "unreachable"]
 Left = Literal["locked", "drained", "in_trial"]
@@ -89,6 +89,8 @@ class PolicyRecord(_Envelope, Verdict):
 class PlanDraft(TypedDict, total=False):
     """What can be planned for a host without knowing the others."""
 
+    # Absent for boots.
+    method: Method
     reference: str | None
     profiles: dict[str, Profile]
     skipped_profiles: dict[str, str]

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 from .facts import RemedyKind, State
 from .policy import Finding, PolicyStatus
 from .records import Better, Category, ChangeResult, Left, Relation, Status
-from .settings import CveQuestion, Profile
+from .settings import CveQuestion, Method, Profile
 
 Scope = Literal["host", "cohort"]
 SpeedVerdict = Literal["faster", "slower", "negligible", "costs_under_margin", "inconclusive", "unreplicated"]
@@ -96,6 +96,17 @@ class Details(TypedDict, total=False):
     left_out: list[str]
 
 
+class Figure(TypedDict):
+    workload: str
+    metric: str
+    unit: str
+    better: Better
+    category: Category
+    primary: bool
+    emulated: bool
+    confounded_hosts: int
+
+
 class Comparison(Result, Details):
     name: str
     cohort: str
@@ -175,6 +186,7 @@ class CounterEntry(TypedDict):
 class CohortEntry(OnHosts):
     name: str
     size: int
+    method: Method
     emulated: bool
     reference: str
     profiles: dict[str, list[str]]
@@ -194,6 +206,9 @@ class StepEntry(Sides):
 class StepResult(Result):
     step: str
     share_percent: float | None
+    # None for an overall figure.
+    reference_value: float | None
+    profile_value: float | None
 
 
 class Waterfall(TypedDict):
@@ -326,6 +341,9 @@ class Paired(Sides):
 
 class SpeedChange(Paired, Movement):
     verdict: SpeedVerdict
+    unit: str
+    before_value: float
+    value: float
 
 
 class CostChange(Paired, Movement):
@@ -333,6 +351,45 @@ class CostChange(Paired, Movement):
     cost_of: str
     cost_before_percent: float
     cost_percent: float
+
+
+class Level(Figure):
+    scope: Scope
+    name: str
+    cohort: str
+    value: float
+    range: list[float] | None
+
+
+class FoundState(OnHosts):
+    cohort: str
+    state: dict[str, str]
+
+
+class Measurement(TypedDict):
+    states: list[FoundState]
+    levels: list[Level]
+
+
+class Altered(TypedDict):
+    subject: str
+    before: str | None
+    after: str | None
+
+
+class Effect(Figure, Movement):
+    hosts: int
+    before_value: float
+    value: float
+    verdict: SpeedVerdict
+    control_hosts: int
+    drift_percent: float | None
+
+
+class Update(OnHosts):
+    cohort: str
+    changes: list[Altered]
+    effects: list[Effect]
 
 
 class Baseline(TypedDict):
@@ -344,6 +401,7 @@ class Baseline(TypedDict):
     unpaired: list[Unpaired]
     speed: list[SpeedChange]
     cost: list[CostChange]
+    updates: list[Update]
 
 
 class Report(TypedDict):
@@ -359,6 +417,7 @@ class Report(TypedDict):
     cohorts: list[CohortEntry]
     comparisons: list[Comparison]
     indexes: list[Comparison]
+    measurement: Measurement | None
     attribution: list[Attribution]
     recommendations: list[Recommendation]
     budget: Budget

@@ -5,7 +5,10 @@ from typing import Any, Literal, TypedDict
 
 from .policy import Policy
 
-Playbook = Literal["audit", "report", "ab", "restore", "enforce", "rollback"]
+Playbook = Literal["audit", "report", "measure", "ab", "restore", "enforce", "rollback"]
+
+# How a host enters a profile: by a boot, not at all, or by a switch for the workload's processes or the whole host.
+Method = Literal["boots", "as_found", "process_switch", "host_switch"]
 
 
 class Workload(TypedDict):
@@ -28,6 +31,7 @@ class Profile(TypedDict, total=False):
     kernel: str
     before: str
     workload_options: dict[str, dict[str, Any]]
+    run_time: dict[str, str]
     ladder: LadderStep
     line: str
 

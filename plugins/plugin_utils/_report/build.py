@@ -21,6 +21,7 @@ from .analyse.cohorts import form_cohorts
 from .analyse.comparisons import Results, compare, significant
 from .analyse.compliance import change_entry, policy_section
 from .analyse.exposure import answer_cve, audit
+from .analyse.levels import measurement
 from .analyse.protection import contrast
 from .analyse.recommendation import recommend
 from .model import Cohort, Host, ScoredBoot, by_hosts
@@ -72,6 +73,7 @@ def build_report(
         "cohorts": [],
         "comparisons": [],
         "indexes": [],
+        "measurement": measurement(cohorts),
         "attribution": [],
         "recommendations": [],
         "budget": {"percent": budget, "breaches": [], "unproven": []},

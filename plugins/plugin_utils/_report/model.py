@@ -12,7 +12,7 @@ from .._model.facts import Facts, State, Vulnerability
 from .._model.policy import Verdict
 from .._model.records import Better, Category, ChangeRecord, Left, Relation, Status
 from .._model.report import Confounder, OnHosts, Problem
-from .._model.settings import Profile, Workload
+from .._model.settings import Method, Profile, Workload
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -56,6 +56,7 @@ class Observed(NamedTuple):
 class SharedPlan(TypedDict):
     """What like hosts have in common: not, say, the whole kernel command line, which names each one's root device."""
 
+    method: Method
     reference: str
     profiles: dict[str, Profile]
     workloads: list[Workload]
@@ -128,6 +129,10 @@ class Cohort:
     @property
     def reference(self) -> str:
         return self.members[0].plan["reference"]
+
+    @property
+    def method(self) -> Method:
+        return self.members[0].plan["method"]
 
     @property
     def size(self) -> int:

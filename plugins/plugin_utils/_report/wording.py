@@ -1,11 +1,24 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The phrases that every format shares."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
-from .._model.report import ChangeEntry, Comparison, CostChange, ProblemKind, Protection, Result, SpeedChange
+from .._model.report import (
+    ChangeEntry,
+    Comparison,
+    CostChange,
+    Effect,
+    Figure,
+    ProblemKind,
+    Protection,
+    Result,
+    SpeedChange,
+    StepResult,
+)
+from .._model.settings import Method
 from .._statistics.verdicts import ESTABLISHED, change_percent
 from .analyse.comparisons import logarithm
 
@@ -21,12 +34,25 @@ ORDER_MATTERS = (
     "A change is what turning the step off does. Shares are of the whole, on the logarithmic scale."
 )
 HOW_TO_MEASURE_APPLICATIONS = "Add an application to mitigation_workloads, such as redis, nginx or your own command."
+# Beside every figure that does not come from boots.
+METHODS: dict[Method, str] = {
+    "boots": "",
+    "as_found": "Measured as found, in one period with no reboot. One boot is no replicate, so there is no interval.",
+    "process_switch": "Run-time study: periods within one boot, switching only the workload's own processes.",
+    "host_switch": "Run-time study: periods within one boot, switching the whole host.",
+}
+NO_ADVICE: dict[Method, str] = {
+    "as_found": "To learn what an update costs, measure again after it, with this run as mitigation_baseline.",
+    "process_switch": "A kernel parameter would cover every process, so measure that by boots before enforcing it.",
+    "host_switch": "A kernel parameter can change more than this, so measure it by boots before enforcing it.",
+}
 INDEX_NAMES = {"application": "applications", "micro": "microbenchmarks"}
 PROBLEM_NAMES: dict[ProblemKind, str] = {
     "failed_workload": "Failed workload",
     "rejected_boot": "Rejected boot",
     "skipped_profile": "Skipped profile",
 }
+_TAIL = "p99"
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -73,13 +99,13 @@ def _decimals(ends: Sequence[float]) -> int:
     return 2 if ends[1] - ends[0] < 0.2 else 1
 
 
-def movement(row: Result | SpeedChange) -> str:
+def movement(row: Result | SpeedChange | Effect) -> str:
     """A comparison's change. Where lower is better, it is the metric's own, in words: a sign reads either way."""
     moved = row["change_percent"]
     return _own_movement(moved) if row["better"] == "lower" else percent(moved, "+")
 
 
-def interval(row: Result | SpeedChange, ends: Sequence[float] | None = None) -> str:
+def interval(row: Result | SpeedChange | Effect, ends: Sequence[float] | None = None) -> str:
     """The row's own, or other `ends`, in the same terms as `movement`."""
     ends = ends or row["interval_percent"]
     if not ends or row["better"] != "lower":
@@ -100,14 +126,61 @@ def quantity(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def amounts(numbers: Sequence[float], unit: str) -> str:
+    """With the same decimals, and three digits or more: "5,000 to 5,440 req/s", "4.0 to 3.0 ms"."""
+    scale, word = (1e6, "million") if min(numbers) >= 1e6 else (1, "")
+    scaled = [number / scale for number in numbers]
+    decimals = max(0, 2 - math.floor(math.log10(min(scaled))))
+    while decimals > 1 and all(f"{number:.{decimals}f}".endswith("0") for number in scaled):
+        decimals -= 1
+    return " ".join(filter(None, (" to ".join(f"{number:,.{decimals}f}" for number in scaled), word, unit)))
+
+
+def from_to(before: float | None, after: float | None, unit: str) -> str:
+    return amounts([before, after], unit) if before and after else ""
+
+
+def values(row: Comparison | StepResult, unit: str = "") -> str:
+    """Under the reference, and under the profile. An overall figure has none."""
+    return from_to(row.get("reference_value"), row.get("profile_value"), str(row.get("unit", unit)))
+
+
+def with_latency(metrics: Sequence[tuple[Figure, str]]) -> str:
+    """Of one workload's metrics and their figures: the primary one, and the latency nearest to the tail."""
+    times = [one for one in metrics if not one[0]["primary"] and one[0]["better"] == "lower"]
+    times = sorted(
+        (one for one in times if one[0]["metric"] != "wall_time"), key=lambda one: _TAIL not in one[0]["metric"]
+    )
+    primary = [text for row, text in metrics if row["primary"]]
+    return ", ".join([*primary, *(f"{row['metric']} {text}" for row, text in times[:1])])
+
+
+def in_figures(rows: Sequence[Comparison]) -> str:
+    return with_latency([(row, values(row)) for row in rows])
+
+
+def figures_sentence(rows: Sequence[Comparison]) -> str:
+    """To follow a sentence about their workload."""
+    return f" From '{rows[0]['reference']}' to '{rows[0]['profile']}': {in_figures(rows)}." if rows else ""
+
+
+def bracketed(text: str) -> str:
+    return f" ({text})" if text else ""
+
+
+def in_terms_of(method: Method, text: str) -> str:
+    """Where nothing is booted, a period stands in the place of a boot."""
+    return text if method == "boots" else re.sub(r"\bboot(?=s?\b)", "period", text)
+
+
 def index_contents(row: Comparison) -> str:
     """What stands behind a figure: its workload, or how many of which kind."""
     workloads = row.get("workloads", [row["workload"]])
     return workloads[0] if len(workloads) == 1 else f"{len(workloads)} {INDEX_NAMES[row['metric']]}"
 
 
-def subject(row: Comparison) -> str:
-    """What a comparison measured."""
+def subject(row: Figure) -> str:
+    """What a figure measured."""
     if "workloads" in row:
         return f"overall, {INDEX_NAMES[row['metric']]}"
     # "25% lower" needs to say what is.
@@ -159,11 +232,21 @@ def change(row: ChangeEntry) -> str:
     return " ".join((row["action"], row["result"], *edits))
 
 
-def method(margin_percent: float) -> list[str]:
+_REPLICATION = (
+    "The boot is the unit of replication. Each boot gives one score for each metric: the geometric mean of its "
+    "runs, without the best and the worst. A host's estimate compares its boots, with any steady trend taken out. "
+    "A cohort's, from three hosts up, compares its hosts. Cohorts are never averaged together."
+)
+_BY_HOSTS = (
+    "A measurement gives each host one figure for each metric: the geometric mean of its runs, without the best and "
+    "the worst. Against an earlier measurement, each host gives one difference, and is the unit of replication."
+)
+
+
+def method(margin_percent: float, methods: Collection[Method]) -> list[str]:
+    units = (_BY_HOSTS if one == "as_found" else in_terms_of(one, _REPLICATION) for one in methods)
     return [
-        "The boot is the unit of replication. Each boot gives one score for each metric: the geometric mean of its "
-        "runs, without the best and the worst. A host's estimate compares its boots, with any steady trend taken out. "
-        "A cohort's, from three hosts up, compares its hosts. Cohorts are never averaged together.",
+        *dict.fromkeys(units),
         "The overall figures are geometric means in which each tool has one vote and controls have none. "
         "A change is a share of the reference's performance, and a cost a share of the less protected or faster "
         "profile's: a cost of 29% and a gain of 41% are one result.",

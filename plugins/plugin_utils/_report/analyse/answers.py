@@ -21,9 +21,11 @@ _MOST_CONFOUNDERS_APART = 10
 def describe_cohort(cohort: Cohort, contrasts: list[Contrast], results: Results, margin: float) -> CohortEntry:
     """`results` are the deciding ones."""
     outliers = _outlying_runs(cohort)
+    notes = [wording.in_terms_of(cohort.method, note) for note in _notes(cohort, contrasts, results, outliers)]
     return {
         "name": cohort.name,
         "size": cohort.size,
+        "method": cohort.method,
         "hosts": [series.host for series in cohort.members],
         "emulated": cohort.emulated,
         "reference": cohort.reference,
@@ -33,7 +35,7 @@ def describe_cohort(cohort: Cohort, contrasts: list[Contrast], results: Results,
         "confounders": _confounders(cohort),
         "outlying_runs": outliers,
         "counters": _counters(cohort),
-        "notes": cohort.notes + list(_notes(cohort, contrasts, results, outliers)),
+        "notes": cohort.notes + notes,
     }
 
 
@@ -44,6 +46,7 @@ def _answer(contrast: Contrast, results: Results, size: int, margin: float) -> A
     capacity = _capacity(results.applications(contrast["profile"]), size)
     sentences = [
         f"For {wording.place(row, wording.index_contents(row))}, {_finding(row, contrast['relation'], margin)}."
+        + wording.figures_sentence(results.behind(row))
         for row in indexes or rows[:2]
     ]
     workloads = [row for row in rows if row["category"] != "control"]
@@ -53,6 +56,7 @@ def _answer(contrast: Contrast, results: Results, size: int, margin: float) -> A
         sentences.append(
             f"Most affected is {wording.place(worst, worst['workload'])}, where '{worst['cost_of']}' costs "
             f"{percent(worst['cost_percent'] or 0)} against '{wording.other_side(worst)}'."
+            + wording.figures_sentence(results.behind(worst))
         )
     if capacity and size > 1 and capacity["established"]:
         decimals = 2 if capacity["interval_hosts"][1] < 10 else 1
@@ -165,7 +169,7 @@ def _counters(cohort: Cohort) -> list[CounterEntry]:
 
 def _notes(cohort: Cohort, contrasts: list[Contrast], results: Results, outliers: dict[str, Outliers]) -> Iterator[str]:
     members = cohort.members
-    if not contrasts:
+    if not contrasts and cohort.method != "as_found":
         yield f"Nothing can be compared: only {listing(list(cohort.profiles))} had a boot that could be scored."
     if len(members) < FEWEST_COHORT_HOSTS and cohort.unmeasured:
         yield f"Only {count(len(members), 'host')} stood in for the cohort, so the intervals omit how hosts differ."

@@ -60,4 +60,5 @@ def _waterfall(total: Comparison, rows: list[Comparison], titles: dict[str, str]
 
 def as_step(row: Comparison, title: str, share_percent: float | None = None) -> StepResult:
     result = {key: value for key, value in row.items() if key in Result.__annotations__}
-    return cast(StepResult, {"step": title, **result, "share_percent": share_percent})
+    values = {key: row.get(key) for key in ("reference_value", "profile_value")}
+    return cast(StepResult, {"step": title, **result, **values, "share_percent": share_percent})

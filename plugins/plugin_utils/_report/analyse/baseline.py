@@ -11,8 +11,9 @@ from ..._statistics import estimates, verdicts
 from ..._statistics.estimates import FEWEST_COHORT_HOSTS, Estimate, cohort_estimate, mean
 from ..._statistics.student import critical_value
 from ..model import by_hosts, grouped
-from .comparisons import change, logarithm
+from .comparisons import change, logarithm, typical
 from .setups import mismatch, setups_by_host
+from .updates import updates_since
 
 _Pair = tuple[content.Comparison, content.Comparison]
 """One host's comparison in the earlier report, and in this one."""
@@ -21,15 +22,17 @@ _Pair = tuple[content.Comparison, content.Comparison]
 def since(earlier: Report, report: Report) -> content.Baseline:
     common = [name for name in report["hosts"] if name in earlier["hosts"]]
     pairs, unpaired = _pairs(earlier, report)
+    updates, unmeasured = updates_since(earlier, report)
     return {
         "runs": [{"id": run["id"], "time": run["time"]} for run in earlier["runs"]],
         "hosts_in_both": len(common),
         "new_hosts": [name for name in report["hosts"] if name not in earlier["hosts"]],
         "missing_hosts": [name for name in earlier["hosts"] if name not in report["hosts"]],
         "changes": by_hosts(_host_changes(earlier, report, common)),
-        "unpaired": unpaired,
+        "unpaired": unpaired + unmeasured,
         "speed": list(_speed_changes(pairs, earlier, report)),
         "cost": list(_cost_changes(pairs, report["margin_percent"])),
+        "updates": updates,
     }
 
 
@@ -70,7 +73,8 @@ def _pairs(earlier: Report, report: Report) -> tuple[list[_Pair], list[content.U
         reason: str | None = "The earlier run did not compare these profiles by this workload and metric."
         for old in namesakes.get(key(new), ()):
             if (old["cohort"], host) in old_setups:
-                reason = mismatch(old_setups[old["cohort"], host], new_setups[new["cohort"], host], new)
+                setups = old_setups[old["cohort"], host], new_setups[new["cohort"], host]
+                reason = mismatch(*setups, new["workload"], (new["reference"], new["profile"]))
             else:
                 reason = "The earlier report.json does not hold its settings. Give that run's folder, with its records."
             if not reason:
@@ -91,20 +95,26 @@ def _estimate(row: content.Comparison) -> Estimate:
 
 def _speed(pair: _Pair, earlier: Report, report: Report) -> Estimate:
     """The reference profile now against itself then: how a microcode or kernel update is measured."""
-    scores = []
+    scores, in_one_boot = [], False
     for row, one in zip(pair, (earlier, report), strict=True):
+        methods = {cohort["name"]: cohort.get("method", "boots") for cohort in one["cohorts"]}
+        in_one_boot |= methods[row["cohort"]] != "boots"
         sign = 1 if row["better"] == "higher" else -1
         boots = [boot for boot in one["hosts"][row["name"]]["boots"] if boot["cohort"] == row["cohort"]]
         own = [boot["values"] for boot in boots if boot["profile"] == row["reference"]]
         scores.append([sign * math.log(values[row["workload"]]) for values in own if row["workload"] in values])
-    return estimates.unpaired_estimate(*scores)
+    estimate = estimates.unpaired_estimate(*scores)
+    # Periods of one boot say nothing of how the next boot differs.
+    return Estimate(estimate.difference) if in_one_boot else estimate
 
 
 def _speed_changes(pairs: list[_Pair], earlier: Report, report: Report) -> Iterator[content.SpeedChange]:
     once = list({(new["name"], new["cohort"], new["workload"]): (old, new) for old, new in pairs}.values())
     found = _judged(once, "reference", lambda pair: _speed(pair, earlier, report), report["margin_percent"])
-    for row, __, estimate, verdict in found:
-        yield {**row, **change(estimate), "verdict": verdict}
+    for row, own, estimate, verdict in found:
+        before, now = (typical([pair[side]["reference_value"] for pair in own]) for side in (0, 1))
+        unit = own[0][1]["unit"]
+        yield {**row, **change(estimate), "verdict": verdict, "unit": unit, "before_value": before, "value": now}
 
 
 def _cost_changes(pairs: list[_Pair], margin: float) -> Iterator[content.CostChange]:

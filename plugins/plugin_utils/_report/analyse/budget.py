@@ -40,8 +40,11 @@ def check_budget(cohorts: Sequence[Cohort], rows: list[Comparison], budget_perce
             f"costs {wording.percent(cost)} of the performance of '{wording.other_side(row)}', "
             f"over the budget of {budget_percent:g}%"
         )
+        figures = wording.figures_sentence([row])
         if wording.cost(row):
-            budget["breaches"].append(f"{sentence} (95% interval {wording.span(row['cost_interval_percent'], '')}).")
+            budget["breaches"].append(
+                f"{sentence} (95% interval {wording.span(row['cost_interval_percent'], '')}).{figures}"
+            )
         else:
-            budget["unproven"].append(f"{sentence}, but the result is {wording.words(row['verdict'])}.")
+            budget["unproven"].append(f"{sentence}, but the result is {wording.words(row['verdict'])}.{figures}")
     return budget

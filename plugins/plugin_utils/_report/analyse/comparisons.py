@@ -31,6 +31,12 @@ class Results(NamedTuple):
         """The index that decisions rest on. Unlike real work, a microbenchmark is mostly what a mitigation slows."""
         return [row for row in self.indexes if row["profile"] == profile and row["metric"] == "application"]
 
+    def behind(self, row: Comparison) -> list[Comparison]:
+        """Every metric of the row's workload. An index has them only if it is of a single one."""
+        workloads = row.get("workloads", [row["workload"]])
+        same = (one for one in self.comparisons if (one["name"], one["profile"]) == (row["name"], row["profile"]))
+        return [one for one in same if one["scope"] == row["scope"] and [one["workload"]] == workloads]
+
     def headline(self, profile: str) -> list[Comparison]:
         """The index that speaks for a profile: that of the applications, or failing those, of the microbenchmarks."""
         return self.applications(profile) or [row for row in self.indexes if row["profile"] == profile]
@@ -142,7 +148,7 @@ def _across_hosts(findings: list[_Finding]) -> _Finding:
         details["workloads"], details["left_out"] = first.details["workloads"], sorted(left_out)
     else:
         for key in ("reference_value", "profile_value"):
-            details[key] = math.exp(mean([math.log(finding.details[key]) for finding in findings]))
+            details[key] = typical([finding.details[key] for finding in findings])
     return _Finding(first.contrast, first.metric, cohort_estimate(differences), details)
 
 
@@ -218,6 +224,11 @@ def percentages(differences: Iterable[float]) -> list[float]:
 def logarithm(percent: float) -> float:
     """The difference in score behind a percentage of the report, which rounding may have taken to -100."""
     return math.log1p(max(percent, -99.9999) / 100)
+
+
+def typical(values: Sequence[float]) -> float:
+    """The geometric mean, which goes with differences on the log scale."""
+    return significant(math.exp(mean([math.log(value) for value in values])))
 
 
 def significant(value: float) -> float:

@@ -45,7 +45,7 @@ class _Setting(NamedTuple):
     drops: bool = False
     parameters: tuple[str, ...] = ()  # Those that set it begin with one of these.
     follows_smt: bool = False
-    profile_keys: tuple[str, ...] = ("kernel", "before")  # Those that can change it.
+    profile_keys: tuple[str, ...] = ("kernel", "before", "run_time")  # Those that can change it.
 
 
 _FREQUENCY = ("intel_pstate", "amd_pstate", "cpufreq.")
@@ -117,7 +117,7 @@ def _unexplained(
         return
     alike: dict[Hashable, dict[int, object]] = defaultdict(dict)
     for boot, value, causes in readings:
-        own_doing = tuple(profiles.get(boot["profile"], {}).get(key) for key in setting.profile_keys)
+        own_doing = repr([profiles.get(boot["profile"], {}).get(key) for key in setting.profile_keys])
         alike[causes, own_doing][boot["boot"]] = value
     for values in alike.values():
         usual = Counter(values.values()).most_common(1)[0][0]

@@ -2,6 +2,7 @@
 """How two profiles differ in protection, going by what the kernel reported under each."""
 
 from ....module_utils._kernel.mechanisms import gaps, steps_down
+from ....module_utils._workloads.speculation import PROTECTIONS
 from ..._model.report import Contrast, Protection
 from ..model import Cohort, Observed
 
@@ -11,8 +12,10 @@ OWN_SETTINGS = ("kernel", "remove", *_AFTER_BOOT)
 """What a profile can carry besides parameters."""
 
 _RANK = {"not_affected": 3, "mitigated": 3, "partial": 2, "unknown": 1, "unreported": 1, "vulnerable": 0}
-_SWITCHES = {"pti": "page-table isolation", "smt": "SMT being off"}
-_GUARDING = {"pti": "on", "smt": "off"}
+_SWITCHES = {"pti": "page-table isolation", "smt": "SMT being off"} | {
+    f"process_{name}": f"{name.replace('_', ' ')}, for the workload's own processes" for name in PROTECTIONS
+}
+_GUARDING = {"pti": "on", "smt": "off"} | {f"process_{name}": one.shown["on"] for name, one in PROTECTIONS.items()}
 
 
 def contrast(cohort: Cohort, reference: str, profile: str) -> Contrast:

@@ -26,6 +26,7 @@ class _Candidate(NamedTuple):
     parameters: list[str]
     lowering: list[str]
     gain_percent: float
+    figures: str
 
 
 def recommend(
@@ -39,6 +40,8 @@ def recommend(
     reason = f"No change is recommended: no profile is both allowed and shown to beat '{cohort.reference}'."
     if candidates and not any(row["category"] == "application" for row in results.comparisons):
         reason = f"No change is recommended, since no application was measured. {wording.HOW_TO_MEASURE_APPLICATIONS}"
+    if cohort.method != "boots":
+        reason = wording.NO_ADVICE[cohort.method]
     advice: Recommendation = {
         "cohort": cohort.name,
         "profile": chosen.profile if chosen else None,
@@ -94,7 +97,8 @@ def _candidate(cohort: Cohort, relation: Contrast, results: Results, catalogue: 
             opens.setdefault(opened, describe(cohort, opened))
     lowering = list(filter(catalogue.lowers_protection, parameters))
     gain = round(mean([row["change_percent"] for row in rows]), 4) if rows else 0.0
-    return _Candidate(name, relation, list(opens.values()), rows, parameters, lowering, gain)
+    figures = wording.in_figures(results.behind(rows[0])) if len(rows) == 1 else ""
+    return _Candidate(name, relation, list(opens.values()), rows, parameters, lowering, gain, figures)
 
 
 def _default_boot(cohort: Cohort) -> Observed:
@@ -108,6 +112,8 @@ def _obstacle(cohort: Cohort, candidate: _Candidate) -> str | None:
     definitions, observed = cohort.members[0].plan["profiles"], cohort.observed(name)
     if candidate.contrast["relation"] == "identical":
         return f"It is identical to {cohort.reference} in mitigation state."
+    if cohort.method != "boots":
+        return "It was switched at run time, and a policy sets kernel parameters."
     if not observed or not all(one.exposure for one in observed):
         return "Its mitigation state was not recorded."
     if _objections(observed):
@@ -201,7 +207,7 @@ def _why(cohort: Cohort, chosen: _Candidate, is_fastest: bool) -> str:
     price = f", and gives up protection: {wording.titles(chosen.opens)}" if chosen.opens else ""
     return (
         f"Recommended: '{chosen.profile}', {rank}. It is {gains} faster than "
-        f"'{cohort.reference}' for {wording.index_contents(chosen.rows[0])}{price}."
+        f"'{cohort.reference}' for {wording.index_contents(chosen.rows[0])}{wording.bracketed(chosen.figures)}{price}."
     )
 
 

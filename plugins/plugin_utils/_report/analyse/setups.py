@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The settings behind a cohort's figures, and whether those of two reports are equal."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from ..._model.report import Comparison, Report, Setup, WorkloadSetup
+from ..._model.report import Report, Setup, WorkloadSetup
 from ..._model.settings import Profile
 from ..model import Series
 from ..wording import listing
@@ -40,16 +40,15 @@ def setups_by_host(report: Report) -> dict[tuple[str, str], Setup | None]:
     return found
 
 
-def mismatch(old: Setup | None, new: Setup | None, comparison: Comparison) -> str | None:
-    """Why a comparison of the same name in two reports is not of the same thing."""
+def mismatch(old: Setup | None, new: Setup | None, workload: str, profiles: Sequence[str] = ()) -> str | None:
+    """Why a figure of the same name in two reports is not of the same thing."""
     if not old or not new:
         return "Imported numbers do not say what their settings were." if old or new else None
-    differing = list(_differences(old, new, comparison))
+    differing = list(_differences(old, new, workload, profiles))
     return f"The runs differ in {listing(differing, 6)}." if differing else None
 
 
-def _differences(old: Setup, new: Setup, comparison: Comparison) -> Iterator[str]:
-    label = comparison["workload"]
+def _differences(old: Setup, new: Setup, label: str, names: Sequence[str]) -> Iterator[str]:
     before, after = (setup["workloads"].get(label, _UNPLANNED) for setup in (old, new))
     if before["tool_version"] != after["tool_version"]:
         yield f"the tool's version ({before['tool_version']}, now {after['tool_version']})"
@@ -62,7 +61,7 @@ def _differences(old: Setup, new: Setup, comparison: Comparison) -> Iterator[str
         yield "mitigation_runs_per_boot"
     if old["seconds"] != new["seconds"]:
         yield "mitigation_run_seconds"
-    for name in (comparison["reference"], comparison["profile"]):
+    for name in names:
         profiles = (_bearing_on(label, setup["profiles"][name]) for setup in (old, new))
         yield from (f"'{key}' of the profile {name}" for key in _unequal(*profiles))
 

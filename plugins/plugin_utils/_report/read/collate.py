@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 from ....module_utils._kernel.facts import reread
 from ....module_utils._kernel.lookup import Lookup
 from ..._experiment.cohorts import PlannedHost, planning_cohort, profile_settings
-from ..._inputs.variables import REBOOTING
+from ..._inputs.variables import MEASURING, REBOOTING
 from ..._model import records as stored
 from ..._model.facts import Facts, Kernel
 from ..._model.left import left_after
@@ -76,6 +76,7 @@ def _order(record: RunRecord) -> tuple[str, int, str]:
 
 def _shared_plan(plan: PlanRecord, workloads: list[Workload] | None) -> SharedPlan:
     return {
+        "method": plan.get("method", "boots"),
         "reference": plan["reference"] or "",
         "profiles": {name: profile_settings(profile) for name, profile in plan["profiles"].items()},
         "workloads": [
@@ -96,7 +97,12 @@ class _HostRun:
         self.facts = self.reading["facts"] if self.reading else None
         self.groups = (self.reading["groups"] if self.reading else None) or run.hosts.get(host) or []
         self.policy = last_of(records, stored.PolicyRecord)
+        self.plan = last_of(records, PlanRecord)
+        self.method = self.plan.get("method", "boots") if self.plan else "boots"
         self.boots = of_kind(records, stored.BootRecord)
+        if self.method != "boots":
+            # Periods are comparable because they follow each other, so a resumed run begins them again.
+            self.boots = [boot for boot in self.boots if boot["attempt"] == self.boots[-1]["attempt"]]
         departures = [one["time"] or "" for one in (last_of(records, stored.ClaimedRecord), *self.boots[-1:]) if one]
         outcome = last_of(records, OutcomeRecord)
         # Leaving the default after the last outcome means that the run was resumed, and cut short again.
@@ -108,8 +114,9 @@ class _HostRun:
         if departed:
             causes = [failure["reason"] for failure in of_kind(self.records, stored.FailureRecord)[-1:]]
             reason = " ".join([*causes, INTERRUPTED])
-            return OutcomeRecord(kind="outcome", status="failed", reason=reason, restored=False)
-        if self.run.playbook in REBOOTING:
+            restored = False if self.method in ("boots", "host_switch") else None
+            return OutcomeRecord(kind="outcome", status="failed", reason=reason, restored=restored)
+        if self.run.playbook in (*REBOOTING, *MEASURING):
             return OutcomeRecord(kind="outcome", status="skipped", reason=UNTOUCHED, restored=None)
         return OutcomeRecord(kind="outcome", status="failed", reason=INTERRUPTED, restored=None)
 
@@ -118,7 +125,7 @@ class _HostRun:
         # What a restore saves of an interrupted run does not make the restore a failure.
         if self.run.playbook is None and not last_of(self.records, OutcomeRecord):
             return False, False
-        tried = self.run.playbook == "ab" and self.outcome["status"] != "skipped"
+        tried = self.run.playbook in MEASURING and self.outcome["status"] != "skipped"
         return bool(self.boots) or self.outcome["restored"] is False, tried
 
 
@@ -174,7 +181,7 @@ class Collator:
         return [_HostRun(name, run, by_run.get(run.id, [])) for run in sorted(runs, key=lambda run: run.order)]
 
     def _add_run(self, host: Host, part: _HostRun, judge: Judge | None) -> None:
-        facts, plan = part.facts, last_of(part.records, PlanRecord)
+        facts, plan = part.facts, part.plan
         measurements = of_kind(part.records, stored.MeasurementRecord)
         planned_name = plan.get("cohort") if plan else None
         cohort = planning_cohort(facts, part.groups, self._cohort_by) if facts else planned_name
@@ -182,7 +189,7 @@ class Collator:
         host.groups = list(part.groups or host.groups)
         if part.outcome["restored"] is not None:
             host.restored = part.outcome["restored"]
-        if facts and part.run.playbook == "ab":
+        if facts and part.run.playbook in MEASURING:
             # The settings that the cohorts were formed by. Later, each host sizes its workloads and may lose some.
             requested = self._share(_shared_plan(plan, (plan.get("inputs") or plan).get("workloads"))) if plan else None
             planned = PlannedHost(host.name, str(cohort), part.groups, requested or {})

@@ -11,6 +11,7 @@ from ..._model.report import Problem, ProblemKind
 from ..._statistics.estimates import FEWEST_RUNS, boot_score, mean
 from ..analyse.confounders import Period, find_confounders
 from ..model import Metric, Observed, ScoredBoot, Series, grouped
+from ..wording import in_terms_of
 
 _KEPT_OUTPUT = 4000
 _shared_metric = functools.lru_cache(maxsize=4096)(Metric)
@@ -89,7 +90,8 @@ def _flag_confounders(series: Series, periods: list[Period], problems: list[Prob
     """The measurements that must go, as boot number and workload; None stands for every workload."""
     dropped: set[tuple[int, str | None]] = set()
     profiles = {boot["boot"]: boot["profile"] for boot, __ in periods}
-    for text, workloads, numbers in find_confounders(periods, series.plan["profiles"]) if series.facts else ():
+    for found, workloads, numbers in find_confounders(periods, series.plan["profiles"]) if series.facts else ():
+        text = in_terms_of(series.plan["method"], found)
         series.confounders.append({"text": text, "workloads": workloads, "hosts": [series.host]})
         for number in numbers:
             dropped.update((number, workload) for workload in workloads or (None,))

@@ -99,6 +99,8 @@ def _costs(views: Sequence[CohortView]) -> Iterator[_Case]:
                     f"{what} {wording.movement(row)} against {row['reference']}, "
                     f"95% interval {wording.interval(row)}: {wording.verdict(row)}."
                 )
+                text += f" {wording.values(row)}." if "workloads" not in row else ""
+                text += f" {wording.METHODS[view.cohort['method']]}".rstrip()
                 text += " A confounder was flagged." if row["confounded_hosts"] else ""
                 yield _Case("costs", name, None, f"{text} {wording.EMULATED}" if row["emulated"] else text)
 

@@ -4,6 +4,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from ..._inputs.variables import MEASURING
 from ..._model import report as content
 from ..._model.facts import State
 from ..._model.left import in_words, remedy
@@ -13,6 +14,7 @@ from ..analyse.comparisons import Results
 from ..analyse.protection import SAFE_STATES
 from ..model import collected, grouped
 from ..wording import count, listing, tally
+from . import measured
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
@@ -29,8 +31,14 @@ class Statement(NamedTuple):
 
 
 def title(report: Report) -> str:
-    if report["cohorts"]:
+    if measured.updates(report):
+        return "Before and after"
+    if any(cohort["method"] != "as_found" for cohort in report["cohorts"]):
         return "What the mitigations cost"
+    if report["runs"] and report["runs"][-1]["playbook"] == "measure":
+        return "The hosts as they are" + ("" if report["cohorts"] else ": no measurements")
+    if report["cohorts"]:
+        return "The hosts as they are"
     if is_experiment(report):
         return "Mitigation experiment: no measurements"
     last = report["runs"][-1]["playbook"] if report["runs"] else None
@@ -38,7 +46,7 @@ def title(report: Report) -> str:
 
 
 def is_experiment(report: Report) -> bool:
-    return bool(report["cohorts"]) or any(run["playbook"] == "ab" for run in report["runs"])
+    return bool(report["cohorts"]) or any(run["playbook"] in MEASURING for run in report["runs"])
 
 
 def fleet(report: Report) -> str:
@@ -46,7 +54,7 @@ def fleet(report: Report) -> str:
 
 
 def statements(report: Report) -> list[Statement]:
-    parts = (_stranded, _cve, _policy, _changes, _budget, _exposure, _baseline, _gaps, _age)
+    parts = (_stranded, _updates, _cve, _policy, _changes, _budget, _exposure, _baseline, _gaps, _age)
     return [statement for part in parts for statement in part(report)]
 
 
@@ -166,9 +174,22 @@ def _exposure(report: Report) -> Iterator[Statement]:
         yield Statement("warn", f"Microcode is not uniform on {model['cpu']}: {listing(revisions)}.")
 
 
+def _updates(report: Report) -> Iterator[Statement]:
+    """The hosts that changed have the answer. The others are its controls, unless they are all there is."""
+    updates = measured.updates(report)
+    for update in ([one for one in updates if one["changes"]] or updates)[:2]:
+        for sentence in measured.answer(update):
+            yield Statement("warn" if sentence == measured.NO_CONTROLS else "plain", sentence)
+
+
 def _baseline(report: Report) -> Iterator[Statement]:
     if not (baseline := report["baseline"]):
         return
+    if report["measurement"] and baseline["hosts_in_both"]:
+        for one in baseline["unpaired"][:2]:
+            yield Statement("warn", f"{one['workload']} on {listing(one['hosts'])} is not compared. {one['reason']}")
+        if len(report["cohorts"]) == len({one["cohort"] for one in report["measurement"]["states"]}):
+            return
     if not baseline["hosts_in_both"]:
         yield Statement("warn", "The earlier run has no host in common with this one, so nothing was compared.")
         return
@@ -233,6 +254,7 @@ class CohortView(NamedTuple):
     deciding: Results
     attribution: content.Attribution | None
     recommendation: content.Recommendation
+    levels: list[content.Level]
 
     def headline_contrasts(self) -> list[content.Answer]:
         """Of a ladder only the far end, since the waterfall tells the rest."""
@@ -266,9 +288,11 @@ def cohort_views(report: Report) -> list[CohortView]:
     comparisons = grouped(report["comparisons"], lambda row: row["cohort"])
     indexes = grouped(report["indexes"], lambda row: row["cohort"])
     ladders = {one["cohort"]: one for one in report["attribution"]}
-    views = []
+    views, levels = [], measured.levels(report)
     for cohort, recommendation in zip(report["cohorts"], report["recommendations"], strict=True):
         name = cohort["name"]
         results = Results(comparisons.get(name, []), indexes.get(name, []))
-        views.append(CohortView(cohort, results, results.deciding(), ladders.get(name), recommendation))
+        views.append(
+            CohortView(cohort, results, results.deciding(), ladders.get(name), recommendation, levels.get(name, []))
+        )
     return views

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from ..._model.left import STATES
-from ..._model.report import Report
+from ..._model.report import Comparison, Level, Report
 from ..model import grouped
 from ..wording import printable
+from . import measured
 from .overview import CohortView, read_times, unjudged_hosts, unread_hosts
 
 _HELP = {
@@ -26,6 +27,12 @@ _HELP = {
     "budget_breaches": "Applications' established costs that are over the budget; 1 if none was measured.",
     "performance_change_ratio": "Performance of the profile against the reference; 0.05 is 5% faster. "
     "With emulated=\"true\" it is the emulator's cost, not a processor's.",
+    "workload_value": "A metric in its own unit, under a profile.",
+    "cohort_info": "How a cohort was measured: by boots, as found, or by a switch at run time.",
+    "update_change_ratio": "Performance against the baseline's, less the control hosts' drift; 0.05 is 5% faster.",
+    "update_value": "A metric in its own unit, before and after.",
+    "update_control_hosts": "Unchanged hosts that show the drift. With none, it cannot be told from the update.",
+    "update_changed_hosts": "Hosts whose microcode, kernel or state changed since the baseline.",
     "capacity_cost_hosts": "Hosts' worth of a cohort's throughput that the profile in cost_of takes.",
 }
 _BOUNDS = ("estimate", "low", "high")
@@ -35,7 +42,7 @@ _Sample = tuple[str, Mapping[str, object], float]
 
 def prometheus_text(report: Report, views: Sequence[CohortView]) -> str:
     lines = []
-    samples = [*_fleet(report), *(sample for view in views for sample in _cohort(view))]
+    samples = [*_updates(report), *_fleet(report), *(sample for view in views for sample in _cohort(view))]
     for name, own in grouped(samples, lambda sample: sample[0]).items():
         metric = f"specfleet_mitigations_{name}"
         lines += [f"# HELP {metric} {_HELP[name]}", f"# TYPE {metric} gauge"]
@@ -83,7 +90,37 @@ def _fleet(report: Report) -> Iterator[_Sample]:
         yield "budget_breaches", {}, len(report["budget"]["breaches"])
 
 
+def _updates(report: Report) -> Iterator[_Sample]:
+    for number, update in enumerate(measured.updates(report), 1):
+        changed = ",".join(one["subject"] for one in update["changes"])
+        group = {"cohort": update["cohort"], "group": number, "changed": changed}
+        for row in update["effects"]:
+            labels = group | {key: row[key] for key in ("workload", "metric", "emulated")}
+            for bound, value in zip(_BOUNDS, [row["change_percent"], *(row["interval_percent"] or ())], strict=False):
+                yield "update_change_ratio", labels | {"bound": bound}, value / 100
+            yield "update_value", labels | {"unit": row["unit"], "when": "before"}, row["before_value"]
+            yield "update_value", labels | {"unit": row["unit"], "when": "after"}, row["value"]
+            yield "update_control_hosts", labels, row["control_hosts"]
+        for one in update["changes"]:
+            texts = {"subject": one["subject"], "before": one["before"] or "", "after": one["after"] or ""}
+            yield "update_changed_hosts", group | texts, len(update["hosts"])
+
+
+def _values(view: CohortView) -> Iterator[_Sample]:
+    def labels(row: Comparison | Level, profile: str) -> dict[str, object]:
+        own = {key: row[key] for key in ("cohort", "workload", "metric", "unit", "emulated")}
+        return own | {"host": row["name"] if row["scope"] == "host" else "", "profile": profile}
+
+    for level in view.levels:
+        yield "workload_value", labels(level, view.cohort["reference"]), level["value"]
+    for row in view.deciding.comparisons:
+        yield "workload_value", labels(row, row["reference"]), row["reference_value"]
+        yield "workload_value", labels(row, row["profile"]), row["profile_value"]
+
+
 def _cohort(view: CohortView) -> Iterator[_Sample]:
+    yield "cohort_info", {"cohort": view.cohort["name"], "method": view.cohort["method"]}, 1
+    yield from _values(view)
     for row in view.deciding.indexes + view.deciding.comparisons:
         labels: dict[str, object] = {key: row[key] for key in ("cohort", "reference", "profile", "workload", "metric")}
         host = row["name"] if row["scope"] == "host" else ""

@@ -16,7 +16,18 @@ from . import overview
 Row = TypeVar("Row", bound=content.Paired)
 
 MOST_ROWS = 200
-_FIGURES = ("Change", "95% interval", "Cost when on", "Share", "Before", "Now")
+_FIGURES = (
+    "Change",
+    "95% interval",
+    "Cost when on",
+    "Share",
+    "Before",
+    "Now",
+    "Figures",
+    "Figure",
+    "Range of hosts",
+    "Drift",
+)
 
 
 class Table(NamedTuple):
@@ -53,10 +64,50 @@ def _figures(row: content.Result) -> list[str]:
 def comparisons(rows: Sequence[content.Comparison]) -> Table:
     whole = "cohort" if any(row["scope"] == "host" for row in rows) else ""
     cells = (
-        (row["name"] if row["scope"] == "host" else whole, wording.subject(row), *_figures(row), wording.cost(row))
+        (
+            row["name"] if row["scope"] == "host" else whole,
+            wording.subject(row),
+            wording.values(row),
+            *_figures(row),
+            wording.cost(row),
+        )
         for row in rows
     )
-    return table(("Host", "Workload", "Change", "95% interval", "Verdict", "In other words"), cells)
+    return table(("Host", "Workload", "Figures", "Change", "95% interval", "Verdict", "In other words"), cells)
+
+
+def levels(rows: Sequence[content.Level]) -> Table:
+    whole = "cohort" if any(row["scope"] == "host" for row in rows) else ""
+    cells = (
+        (
+            row["name"] if row["scope"] == "host" else whole,
+            wording.subject(row),
+            wording.amounts([row["value"]], row["unit"]),
+            wording.amounts(row["range"], row["unit"]) if row["range"] else "",
+        )
+        for row in rows
+    )
+    return table(("Host", "Workload", "Figure", "Range of hosts"), cells)
+
+
+def effects(rows: Sequence[content.Effect]) -> Table:
+    cells = (
+        (
+            wording.subject(row),
+            wording.from_to(row["before_value"], row["value"], row["unit"]),
+            wording.movement(row),
+            wording.interval(row),
+            wording.verdict_name(row["verdict"]) + ", confounder" * bool(row["confounded_hosts"]),
+            "" if row["drift_percent"] is None else percent(row["drift_percent"], "+"),
+        )
+        for row in rows
+    )
+    return table(("Workload", "Figures", "Change", "95% interval", "Verdict", "Drift"), cells)
+
+
+def altered(update: content.Update) -> Table:
+    rows = ((one["subject"], one["before"] or "unreported", one["after"] or "unreported") for one in update["changes"])
+    return table(("What", "Was", "Is"), rows)
 
 
 def cohorts(views: Sequence[overview.CohortView]) -> Table:
@@ -66,7 +117,9 @@ def cohorts(views: Sequence[overview.CohortView]) -> Table:
             view.cohort["name"] + (f": {row['name']}" if row["scope"] == "host" else ""),
             f"{view.cohort['size']:,}" if row["scope"] == "cohort" else "1",
             f"{row['profile']} against {row['reference']}, performance of {wording.index_contents(row)}"
-            + (", emulated" if row["emulated"] else ""),
+            + (", emulated" if row["emulated"] else "")
+            + (", at run time" if view.cohort["method"] != "boots" else ""),
+            wording.in_figures(view.deciding.behind(row)),
             *_figures(row),
             wording.cost(row),
         )
@@ -74,7 +127,7 @@ def cohorts(views: Sequence[overview.CohortView]) -> Table:
         for contrast in view.headline_contrasts()
         for row in view.deciding.headline(contrast["profile"])
     )
-    headers = ("Cohort", "Hosts", "Compared", "Change", "95% interval", "Verdict", "In other words")
+    headers = ("Cohort", "Hosts", "Compared", "Figures", "Change", "95% interval", "Verdict", "In other words")
     return table(headers, rows, ("Hosts", *_FIGURES))
 
 
@@ -119,9 +172,13 @@ def step_cost(step: content.Result) -> str:
 
 
 def waterfall(one: content.Waterfall) -> Table:
-    rows = [(step["step"], *_figures(step), step_cost(step), share(step)) for step in one["steps"]]
-    headers = ("Step turned off", "Change", "95% interval", "Verdict", "Cost when on", "Share")
-    return table(headers, [*rows, ("All steps", *_figures(one["total"]), step_cost(one["total"]), "")])
+    total = one["total"]
+    rows = [
+        (step["step"], wording.values(step, total["unit"]), *_figures(step), step_cost(step), share(step))
+        for step in one["steps"]
+    ]
+    headers = ("Step turned off", "Figures", "Change", "95% interval", "Verdict", "Cost when on", "Share")
+    return table(headers, [*rows, ("All steps", wording.values(total), *_figures(total), step_cost(total), "")])
 
 
 def passed_over(recommendation: content.Recommendation) -> Table:
@@ -216,8 +273,10 @@ def baseline_speed(baseline: content.Baseline) -> Table:
     for where, row in _placed(baseline["speed"]):
         what = f"{row['workload']}: {row['metric']}" if row["better"] == "lower" else row["workload"]
         figures = wording.movement(row), wording.interval(row), wording.verdict_name(row["verdict"])
-        rows.append((where, row["profile"], what, *figures))
-    return table(("Where", "Profile", "Workload", "Change", "95% interval", "Verdict"), rows)
+        rows.append(
+            (where, row["profile"], what, wording.from_to(row["before_value"], row["value"], row["unit"]), *figures)
+        )
+    return table(("Where", "Profile", "Workload", "Figures", "Change", "95% interval", "Verdict"), rows)
 
 
 def baseline_cost(baseline: content.Baseline) -> Table:

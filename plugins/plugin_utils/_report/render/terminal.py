@@ -9,7 +9,7 @@ from ..._model.report import Answer, Report
 from .. import wording
 from ..model import collected
 from ..wording import count, one_line
-from . import overview, tables
+from . import measured, overview, tables
 from .overview import CohortView
 
 WIDTH = 100
@@ -45,12 +45,20 @@ _DETAILS = (
 
 def summary(report: Report) -> str:
     views = overview.cohort_views(report)
+    if measured.updates(report):
+        compared = {update["cohort"] for update in measured.updates(report)}
+        views = [view for view in views if view.cohort["name"] not in compared or view.cohort["confounders"]]
     top = _wrap(f"{overview.title(report)}. {overview.fleet(report)}.")
     for statement in overview.statements(report):
         top += _wrap(statement.text, "! " if statement.tone in ("bad", "warn") else "  ")
     lists = _lists(report)
     for detail in _DETAILS:
-        lines = [*top, *_cohorts(views, detail), *(line for one in lists for line in _list(*one, detail))]
+        lines = [
+            *top,
+            *_updates(report, detail),
+            *_cohorts(views, detail),
+            *(line for one in lists for line in _list(*one, detail)),
+        ]
         if len(lines) <= HEIGHT:
             break
     else:
@@ -96,6 +104,15 @@ def _table(table: tables.Table, most: int) -> list[str]:
     ] + _more(len(table.rows) + table.left_out, most, "row")
 
 
+def _updates(report: Report, detail: _Detail) -> Iterator[str]:
+    updates = measured.updates(report)
+    for update in updates[: detail.cohorts]:
+        yield ""
+        yield from _wrap(f"{measured.what_changed(update)} (+ is faster):", most=2)
+        yield from _table(tables.effects([one for one in update["effects"] if one["primary"]]), detail.rows)
+    yield from _more(len(updates), detail.cohorts, "group")
+
+
 def _cohorts(views: Sequence[CohortView], detail: _Detail) -> Iterator[str]:
     small = sum(len(view.cohort["hosts"]) for view in views) <= _SMALL_FLEET
     for view in views[: detail.cohorts]:
@@ -105,6 +122,11 @@ def _cohorts(views: Sequence[CohortView], detail: _Detail) -> Iterator[str]:
         yield from _wrap(cohort["name"] + sampled)
         if cohort["emulated"]:
             yield f"! {wording.EMULATED}"
+        yield from _wrap(wording.METHODS[cohort["method"]], "  ")
+        if view.levels:
+            yield from _table(
+                tables.levels([row for row in view.levels if row["primary"] or detail.prose]), detail.rows
+            )
         for contrast in contrasts[: detail.profiles]:
             yield from _contrast(view, contrast, detail, small)
         yield from _more(len(contrasts), detail.profiles, "profile")
@@ -114,7 +136,7 @@ def _cohorts(views: Sequence[CohortView], detail: _Detail) -> Iterator[str]:
             yield from _wrap(" ".join(cohort["notes"]), "  ")
         yield from _wrap(view.largest_step(), "  ")
         has_application = any(row["category"] == "application" for row in view.deciding.indexes)
-        if contrasts and not detail.prose and not has_application:
+        if view.levels or (contrasts and not detail.prose and not has_application):
             yield from _wrap(view.recommendation["reason"], "  ")
         if view.recommendation["profile"]:
             yield from _wrap(f"{view.recommendation['reason']} See recommended-policy.yml.", "  ")
