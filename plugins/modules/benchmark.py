@@ -24,8 +24,8 @@ options:
   workload:
     description:
       - The workload's name.
-      - V(syscall), V(context_switch), V(page_fault), V(process_creation), V(pipe), V(signal) and V(compute)
-        need only Python.
+      - V(syscall), V(context_switch), V(page_fault), V(process_creation), V(pipe), V(signal), V(interpreter) and
+        V(compute) need only Python.
       - V(redis), V(nginx), V(postgres), V(sockperf), V(fio), V(postmark), V(bonnie), V(stress_ng), V(perf),
         V(sysbench), V(openssl), V(compile), V(java) and V(gather) need packages.
       - V(coremark), V(aim9) and V(phoronix) run a copy that you supply, and V(command) runs your own command.

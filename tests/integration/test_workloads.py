@@ -24,6 +24,7 @@ CASES = [
     ("compute", {}, "powers"),
     ("pipe", {}, "messages"),
     ("signal", {}, "signals"),
+    ("interpreter", {}, "loops"),
     ("redis", {}, "get set get_p50 get_p99 set_p50 set_p99"),
     ("nginx", {"mode": "proxy", "connections": [10, 100]}, "requests_10 p50_10 p99_10 requests_100 p50_100 p99_100"),
     ("postgres", {"scale": 1, "clients": 2}, "transactions latency"),

@@ -123,6 +123,18 @@ class Compute(BuiltIn):
         exhaust(map(pow, repeat(3**300, steps), repeat(65537), repeat(_MODULUS)))
 
 
+class Interpreter(BuiltIn):
+    """The one loop that is bytecode. An interpreter reads what it has just stored, and jumps through a table."""
+
+    metric = Metric("loops", "loops/s")
+
+    def repeat(self, steps: int) -> None:
+        table, total = list(range(64)), 0
+        for step in range(steps):
+            total = (total + table[step & 63]) & 127
+            table[total & 63] = total
+
+
 class Pipe(BuiltIn):
     """One process writes 512 bytes to a pipe and reads them back: system calls that copy data, with no switch."""
 

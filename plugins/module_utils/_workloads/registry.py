@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     )
 
 DEFAULT_WORKLOADS = ("syscall", "context_switch", "page_fault", "process_creation", "compute")
-BUILT_IN = (*DEFAULT_WORKLOADS, "pipe", "signal")
+BUILT_IN = (*DEFAULT_WORKLOADS, "pipe", "signal", "interpreter")
 WORKLOADS = (
     *BUILT_IN,
     *("command", "redis", "nginx", "postgres", "sockperf", "fio", "postmark", "bonnie", "stress_ng", "perf"),
