@@ -116,7 +116,7 @@ allow_slices:
     Accept running as one slice of an AWX job, although each slice takes its own hosts out of service.
 waive:
   kind: words
-  playbooks: [ab, restore, enforce, rollback]
+  playbooks: [audit, ab, restore, enforce, rollback]
   description: >-
     Refusals to override, from C(virtual_machines), C(pods), C(mesh_node), C(containers), C(container:NAME),
     C(sessions), C(session:USER), C(sealed_disk), C(passphrase_disk), C(no_systemd).

@@ -41,6 +41,7 @@ from ..module_utils._kernel.catalogue import Catalogue
 from ..module_utils._kernel.facts import gather_facts
 from ..module_utils._module import BOOT_STACK, CATALOGUE, SYSROOT
 from ..module_utils._secrets import mask, mask_all
+from ..module_utils._trial.readiness import readiness
 from ..module_utils._trial.running import in_trial
 from ..module_utils._trial.survey import survey_runs
 
@@ -57,7 +58,9 @@ def main() -> None:
         runs = options["run"] and survey_runs(host, options["run"], options["bootloader"], options["waive"], guest)
     except MitigationError as error:
         module.fail_json(msg=mask(str(error)))
-    found = {"facts": facts, "notes": notes, "boot": describe_boot(host, options["bootloader"])}
+    boot = describe_boot(host, options["bootloader"], options["waive"])
+    ready = None if runs else readiness(host, boot, options["bootloader"], options["waive"])
+    found = {"facts": facts, "notes": notes, "boot": boot, "readiness": ready}
     module.exit_json(changed=False, runs=runs, in_trial=in_trial(host), **mask_all(found))
 
 

@@ -28,7 +28,7 @@ class SimulatedHost:
         draft.replace(draft.with_suffix(".json"))
 
     def create(self, stack, line):
-        boot_trees.BUILDERS[stack](self.root, line=line)
+        boot_trees.BUILDERS.get(stack, stack)(self.root, line=line)
         (self.root / "run/systemd/system").mkdir(parents=True)
         boot_trees.write(self.root, "run/simulation.json", json.dumps({"boots": [], "calls": [], "faults": {}}))
         self._show_kernel()

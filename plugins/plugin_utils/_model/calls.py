@@ -3,7 +3,7 @@
 
 from typing import TypedDict
 
-from .facts import BootFacts, Condition, Facts
+from .facts import BootFacts, Condition, Facts, Readiness
 from .policy import BoundChange
 from .records import Left, MeasurementRecord, Memory, Record
 
@@ -87,6 +87,8 @@ class Survey(TypedDict):
     notes: list[str]
     in_trial: bool
     runs: RunState
+    # Only for an audit, which has no `runs`.
+    readiness: Readiness
 
 
 class Look(TypedDict):

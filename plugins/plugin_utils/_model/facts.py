@@ -7,6 +7,8 @@ State = Literal["not_affected", "mitigated", "partial", "vulnerable", "unknown",
 RemedyKind = Literal["parameter", "microcode", "kernel", "hypervisor", "none"]
 CheckResult = Literal["effective", "not_applicable", "unverifiable", "missing", "ineffective", "invalid"]
 MicrocodeStatus = Literal["current", "outdated", "mixed", "unknown"]
+ReadinessStatus = Literal["ready", "needs_drain", "measure_only", "blocked", "unknown"]
+TriedBy = Literal["loader", "kexec"]
 
 
 class Remedy(TypedDict):
@@ -105,6 +107,14 @@ class BootFacts(TypedDict):
     trial_refusals: list[str]
     change_refusals: list[str]
     reboot_refusals: list[str]
+
+
+class Readiness(TypedDict):
+    """How a host can be tried and changed, or what stands in the way."""
+
+    status: ReadinessStatus
+    tried_by: TriedBy | None
+    obstacles: list[str]
 
 
 class Condition(TypedDict):

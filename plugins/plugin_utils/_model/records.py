@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, TypedDict, TypeVar, cast, get_args
 
 from ...module_utils._record import new_record
-from .facts import BootFacts, Check, Condition, Facts, State
+from .facts import BootFacts, Check, Condition, Facts, Readiness, State
 from .policy import BoundChange, Managed, Verdict, WantedChange
 from .settings import CveQuestion, ExperimentSettings, Method, Playbook, Profile, Workload
 
@@ -74,7 +74,11 @@ class DigestRecord(_Envelope):
     changes: dict[str, BoundChange]
 
 
-class FactsRecord(_Envelope):
+class _FactsExtras(_Envelope, total=False):
+    readiness: Readiness
+
+
+class FactsRecord(_FactsExtras):
     kind: Literal["facts"]
     facts: Facts
     groups: list[str]

@@ -3,7 +3,7 @@
 
 from typing import Any, Literal, TypedDict
 
-from .facts import RemedyKind, State
+from .facts import Readiness, ReadinessStatus, RemedyKind, State
 from .policy import Finding, PolicyStatus
 from .records import Better, Category, ChangeResult, Left, Relation, Status
 from .settings import CveQuestion, Method, Profile
@@ -58,6 +58,7 @@ class HostEntry(TypedDict):
     kernel: str | None
     microcode: str | None
     policy: PolicyStatus | None
+    readiness: Readiness | None
     read_in: str | None
     confounders: list[str]
     boots: list[BootEntry]
@@ -404,6 +405,15 @@ class Baseline(TypedDict):
     updates: list[Update]
 
 
+class ReadinessGroup(Readiness, OnHosts):
+    pass
+
+
+class FleetReadiness(TypedDict):
+    statuses: dict[ReadinessStatus, int]
+    groups: list[ReadinessGroup]
+
+
 class Report(TypedDict):
     format: int
     runs: list[RunEntry]
@@ -426,5 +436,6 @@ class Report(TypedDict):
     exposure: Exposure
     cve: CveAnswer | None
     policy: Compliance | None
+    readiness: FleetReadiness | None
     changes: list[ChangeEntry]
     baseline: Baseline | None

@@ -23,6 +23,7 @@ from .analyse.compliance import change_entry, policy_section
 from .analyse.exposure import answer_cve, audit
 from .analyse.levels import measurement
 from .analyse.protection import contrast
+from .analyse.readiness import readiness_section
 from .analyse.recommendation import recommend
 from .model import Cohort, Host, ScoredBoot, by_hosts
 from .read.collate import Collator, Run, collate_runs
@@ -82,6 +83,7 @@ def build_report(
         "exposure": audit(hosts),
         "cve": answer_cve(options["cve"], hosts) if options["cve"] else None,
         "policy": policy_section(hosts),
+        "readiness": readiness_section(hosts),
         "changes": by_hosts(change_entry(host.name, record) for host in hosts for record in host.changes),
         "baseline": None,
     }
@@ -147,6 +149,7 @@ def _host_entry(host: Host) -> HostEntry:
         "kernel": facts["kernel"]["release"] if facts else None,
         "microcode": facts["microcode"]["running"] if facts and not facts["virtual"]["guest"] else None,
         "policy": host.policy["status"] if host.policy else None,
+        "readiness": host.readiness,
         "read_in": host.read_in,
         "confounders": [found["text"] for one in host.series for found in one.confounders],
         "boots": [],

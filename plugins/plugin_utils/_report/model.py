@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypedDict, TypeVar
 
 from .._experiment.cohorts import PlannedHost
-from .._model.facts import Facts, State, Vulnerability
+from .._model.facts import Facts, Readiness, State, Vulnerability
 from .._model.policy import Verdict
 from .._model.records import Better, Category, ChangeRecord, Left, Relation, Status
 from .._model.report import Confounder, OnHosts, Problem
@@ -113,6 +113,7 @@ class Host:
     policy: Verdict | None = None
     policy_given: bool = False
     """Whether it was to be judged."""
+    readiness: Readiness | None = None
     changes: list[ChangeRecord] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     """Skipped profiles, rejected boots and failed workloads."""

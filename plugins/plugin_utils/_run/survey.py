@@ -7,7 +7,7 @@ from typing import cast
 from ...module_utils._errors import MitigationError
 from ...module_utils._trial.lock import busy_message, is_busy
 from .._model.calls import Survey
-from .._model.facts import BootFacts, Facts
+from .._model.facts import BootFacts, Facts, Readiness
 from .._model.left import in_words
 from .._model.records import FactsRecord, PolicyRecord
 from .._policy.evaluate import evaluate
@@ -21,8 +21,13 @@ def read_host(host: HostContext, run: str | None = None) -> Survey:
     return cast(Survey, host.call("survey_info", run=run, sysroot=host.settings["sysroot"], **host.boot_options()))
 
 
-def record_facts(host: HostContext, facts: Facts, boot: BootFacts | None, notes: list[str]) -> None:
-    host.history.add({"kind": "facts", "facts": facts, "groups": host.groups, "boot": boot, "warnings": notes})
+def record_facts(
+    host: HostContext, facts: Facts, boot: BootFacts | None, notes: list[str], readiness: Readiness | None = None
+) -> None:
+    record = FactsRecord(kind="facts", facts=facts, groups=host.groups, boot=boot, warnings=notes)
+    if readiness:
+        record["readiness"] = readiness
+    host.history.add(record)
 
 
 def judge(host: HostContext, facts: Facts, boot: BootFacts | None) -> None:

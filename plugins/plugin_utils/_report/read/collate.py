@@ -162,6 +162,7 @@ class Collator:
         if not (part.reading and part.facts):
             return
         host.facts, host.read_in = self._kept(part.facts), part.run.id
+        host.readiness = self._share(part.reading.get("readiness"))
         host.notes += part.reading.get("warnings") or ()
         if judge:
             host.policy = judge.verdict(host.name, host.groups, part.reading)

@@ -22,6 +22,7 @@ _GAPS: tuple[tuple[Tone, tuple[State, ...], str], ...] = (
     ("bad", ("vulnerable", "partial"), "Vulnerable or only partly mitigated"),
     ("warn", ("unknown", "unreported"), "Unknown or unreported, which is not safe,"),
 )
+_REFUSED = ("needs_drain", "measure_only", "blocked")
 _TITLES = {"enforce": "Policy enforcement", "rollback": "Policy rollback", "restore": "Restoring hosts"}
 
 
@@ -54,7 +55,7 @@ def fleet(report: Report) -> str:
 
 
 def statements(report: Report) -> list[Statement]:
-    parts = (_stranded, _updates, _cve, _policy, _changes, _budget, _exposure, _baseline, _gaps, _age)
+    parts = (_stranded, _updates, _cve, _policy, _readiness, _changes, _budget, _exposure, _baseline, _gaps, _age)
     return [statement for part in parts for statement in part(report)]
 
 
@@ -106,6 +107,18 @@ def _policy(report: Report) -> Iterator[Statement]:
     yield from (Statement("warn", warning["text"]) for warning in policy["warnings"][:2])
     if len(policy["warnings"]) > 2:
         yield Statement("warn", f"The policy has {count(len(policy['warnings']) - 2, 'more warning')}.")
+
+
+def _readiness(report: Report) -> Iterator[Statement]:
+    if not (readiness := report["readiness"]):
+        return
+    by_kexec = sum(len(group["hosts"]) for group in readiness["groups"] if group["tried_by"] == "kexec")
+    only = f" Trials need kexec on {count(by_kexec, 'host')}." if by_kexec else ""
+    yield Statement("plain", f"Readiness to be tried and changed: {tally(readiness['statuses'])}.{only}")
+    hindered = {name for one in readiness["groups"] if one["status"] in _REFUSED for name in one["hosts"]}
+    if names := sorted(hindered.intersection(report["policy"]["failing"] if report["policy"] else ())):
+        text = f"As things are, enforcement would refuse {_hosts(names, 'that breaks', 'that break')} the policy"
+        yield Statement("warn", f"{text}: {listing(names)}.")
 
 
 def unjudged_hosts(report: Report) -> list[str]:

@@ -24,6 +24,7 @@ _HELP = {
     "policy_failing_hosts": "Hosts that break the policy, or could not be judged by it.",
     "policy_unjudged_hosts": "Hosts that could not be judged by the policy.",
     "policy_boot_unread_hosts": "Hosts whose boot files could not be read, so that only the running kernel was judged.",
+    "readiness_hosts": "Audited hosts by whether they can be tried and changed.",
     "budget_breaches": "Applications' established costs that are over the budget; 1 if none was measured.",
     "performance_change_ratio": "Performance of the profile against the reference; 0.05 is 5% faster. "
     "With emulated=\"true\" it is the emulator's cost, not a processor's.",
@@ -86,6 +87,8 @@ def _fleet(report: Report) -> Iterator[_Sample]:
         yield "policy_failing_hosts", {}, len(policy["failing"]) + len(policy["unchecked"])
         yield "policy_unjudged_hosts", {}, len(unjudged_hosts(report))
         yield "policy_boot_unread_hosts", {}, len(policy["boot_unread"])
+    if readiness := report["readiness"]:
+        yield from (("readiness_hosts", {"status": status}, number) for status, number in readiness["statuses"].items())
     if report["budget"]["percent"] is not None:
         yield "budget_breaches", {}, len(report["budget"]["breaches"])
 

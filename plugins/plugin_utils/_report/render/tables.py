@@ -229,6 +229,14 @@ def policy_findings(policy: content.Compliance) -> Table:
     return table(("State", "Rule", "Subject", "Reason", "Hosts"), rows)
 
 
+def readiness(fleet: content.FleetReadiness) -> Table:
+    rows = (
+        (words(one["status"]), one["tried_by"], " ".join(one["obstacles"]), hosts(one["hosts"]))
+        for one in fleet["groups"]
+    )
+    return table(("State", "Tried by", "What stands in the way", "Hosts"), rows)
+
+
 def remarks(rows: Sequence[content.Remark], header: str) -> Table:
     return table((header, "Hosts"), ((one["text"], hosts(one["hosts"])) for one in rows))
 

@@ -15,7 +15,7 @@ class Audit(Behaviour):
             found = survey.read_host(host)
             if found["in_trial"]:
                 found["notes"].append("The host is in a trial boot, so this is not the state of its default entry.")
-            survey.record_facts(host, found["facts"], found["boot"], found["notes"])
+            survey.record_facts(host, found["facts"], found["boot"], found["notes"], found["readiness"])
             survey.judge(host, found["facts"], found["boot"])
         except MitigationError as error:
             host.history.close(failure_status(error), str(error))

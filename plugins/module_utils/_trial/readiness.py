@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""How a host can be tried and changed, or what stands in the way. It changes nothing."""
+
+import os
+from typing import TYPE_CHECKING, List, Optional, Sequence
+
+from .._host import Host
+from . import return_timer
+from .methods import kexec_way
+from .tenants import tenant_refusals
+
+if TYPE_CHECKING:
+    from ...plugin_utils._model.facts import BootFacts, Readiness, ReadinessStatus, TriedBy
+
+
+def readiness(host: Host, boot: "BootFacts", bootloader: str, waivers: Sequence[str]) -> "Readiness":
+    if host.is_live and os.geteuid() != 0 and boot["stack"] != "container":
+        return _result("unknown", None, ["Only root can read all that decides this. Run the audit with --become."])
+    tried_by: Optional[TriedBy] = "loader"
+    obstacles = boot["trial_refusals"]
+    if obstacles:
+        by_kexec = kexec_way(host, bootloader, waivers)["refusals"]
+        tried_by, obstacles = (None, obstacles + by_kexec) if by_kexec else ("kexec", [])
+    if tried_by:
+        obstacles = return_timer.refusals(host, waivers)
+    if obstacles:
+        return _result("blocked", None, obstacles + boot["change_refusals"])
+    tenants = tenant_refusals(host, waivers)
+    if boot["change_refusals"]:
+        return _result("measure_only", tried_by, boot["change_refusals"] + tenants)
+    return _result("needs_drain" if tenants else "ready", tried_by, tenants)
+
+
+def _result(status: "ReadinessStatus", tried_by: Optional["TriedBy"], obstacles: List[str]) -> "Readiness":
+    return {"status": status, "tried_by": tried_by, "obstacles": list(dict.fromkeys(obstacles))}
