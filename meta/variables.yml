@@ -272,6 +272,13 @@ without_trial:
   playbooks: [enforce, rollback]
   description: >-
     Change a host that cannot do a one-shot boot, without trying the new kernel command line first.
+keep_trial:
+  kind: boolean
+  default: false
+  playbooks: [enforce, rollback]
+  description: >-
+    After the canaries, save each host one reboot. It keeps running its verified trial, once the default entry has the
+    same kernel command line. Not after a trial by kexec.
 soak_seconds:
   kind: whole
   limits: [0, 86400]

@@ -10,6 +10,7 @@ from typing import List, Sequence
 from .._cmdline import TRIAL_MARKER
 from .._errors import MitigationError
 from .._host import Host
+from . import watchdog
 from .running import has_systemd
 
 WAIVER = "no_systemd"
@@ -19,7 +20,7 @@ START_TOKEN = f"systemd.wants={_NAME}.timer"
 _UNITS = "/etc/systemd/system"
 _RUNTIME_UNITS = "/run/systemd/system"
 _NOTICE = "/etc/profile.d/specfleet-trial.sh"
-_FILES = (f"{_UNITS}/{_NAME}.timer", f"{_UNITS}/{_NAME}.service", _NOTICE)
+_FILES = (f"{_UNITS}/{_NAME}.timer", f"{_UNITS}/{_NAME}.service", _NOTICE, watchdog.UNIT)
 
 # Without default dependencies, both units still work in a boot that ends in emergency mode.
 _TIMER = """\
@@ -103,6 +104,21 @@ def extend(host: Host, seconds: int) -> None:
             raise MitigationError(f"The return timer could not be renewed. See 'systemctl status {unit}' on the host.")
     for name in earlier:
         host.remove(f"{_RUNTIME_UNITS}/{name}")
+
+
+def cancel(host: Host) -> None:
+    """For a trial that goes on running. Its line still wants the first timer, so systemd must forget that unit."""
+    deadlines = host.list_dir(_RUNTIME_UNITS, f"{_NAME}-*.timer")
+    timers, is_running = [f"{_NAME}.timer", *deadlines], has_systemd(host) and host.which("systemctl")
+    if is_running:
+        host.run(["systemctl", "stop", *timers], check=False)
+    for name in deadlines:
+        host.remove(f"{_RUNTIME_UNITS}/{name}")
+    remove(host)
+    if is_running:
+        host.run(["systemctl", "daemon-reload"])
+        if set(host.run(["systemctl", "is-active", *timers], check=False).stdout.split()) != {"inactive"}:
+            raise MitigationError("The return timer could not be stopped.")
 
 
 def is_installed(host: Host) -> bool:

@@ -10,6 +10,8 @@ from .._errors import MitigationError
 from .._host import Host
 
 _BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")
+# The nonce of a trial that was kept as the default entry's boot. No reboot leaves this file.
+KEPT = "/run/specfleet.kept"
 _STARTING = ("initializing", "starting", "")
 
 
@@ -31,7 +33,12 @@ def trial_nonce(line: str) -> Optional[str]:
 
 def in_trial(host: Host) -> bool:
     """Whether a run must still bring the host home. Everything asks here, never the running line."""
-    return trial_nonce(running_line(host)) is not None
+    return trial_nonce(running_line(host)) is not None and not is_kept(host)
+
+
+def is_kept(host: Host) -> bool:
+    """Whether this boot began as a trial, and now stands for the default entry."""
+    return host.read(KEPT) == f"{trial_nonce(running_line(host))}\n"
 
 
 def has_systemd(host: Host) -> bool:

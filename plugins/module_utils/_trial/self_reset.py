@@ -4,14 +4,15 @@
 They only choose what follows a failure. None switches a detector on, which would cost a timer or a counter.
 """
 
+import contextlib
 import re
-from typing import List, Sequence
+from typing import Dict, List, Optional, Sequence
 
 from .. import _cmdline as cmdline
 from .._errors import MitigationError
 from .._host import Host
+from . import watchdog
 from .running import in_trial, running_line
-from .watchdog import has_free_watchdog
 
 _PANIC_SECONDS = 10
 _ALWAYS = (
@@ -26,8 +27,11 @@ _ALWAYS = (
 _OOPS = "oops=panic"
 _SOFT_LOCKUP = "softlockup_panic=1"
 _HARD_LOCKUP = "nmi_watchdog=panic"
-_WATCHDOG = "systemd.watchdog_sec=120"
+_WATCHDOG = f"systemd.watchdog_sec={watchdog.SECONDS}"
 _ALL = (*_ALWAYS, _OOPS, _SOFT_LOCKUP, _HARD_LOCKUP, _WATCHDOG)
+# What those parameters set in the running kernel.
+_PANIC_SETTINGS = ("panic", "panic_on_oops", "softlockup_panic", "hardlockup_panic")
+_FAILURE_TOKEN = re.compile(r"panic|^nmi_watchdog|^systemd\.watchdog")
 
 # Bits of /proc/sys/kernel/tainted.
 _HAD_OOPS = 1 << 7
@@ -47,7 +51,7 @@ def self_reset_tokens(host: Host, guest: bool) -> List[str]:
         # A guest that its hypervisor keeps waiting looks locked up to itself.
         _SOFT_LOCKUP: not guest and not taints & _HAD_SOFT_LOCKUP,
         _HARD_LOCKUP: not guest,
-        _WATCHDOG: has_free_watchdog(host),
+        _WATCHDOG: watchdog.has_free_watchdog(host),
     }
     return [token for token in _ALL if wanted.get(token, True)]
 
@@ -56,6 +60,21 @@ def with_self_reset(line: str, tokens: Sequence[str]) -> str:
     """The line with these tokens at its end, where they win. Other values stay: nmi_watchdog=0 must keep its effect."""
     needed = [token for token in tokens if not _is_settled(line, token)]
     return cmdline.edit(line, needed, drop=lambda token: token in needed)
+
+
+def for_keeping(line: str, tokens: Sequence[str]) -> List[str]:
+    """The tokens for a trial of this line that may be kept running, so that its watchdog can be given back."""
+    return [watchdog.UNIT_TOKEN if token == _WATCHDOG and not _is_settled(line, token) else token for token in tokens]
+
+
+def why_watchdog_stays(host: Host, tokens: Sequence[str]) -> Optional[str]:
+    return watchdog.why_it_would_stay(host) if _WATCHDOG in tokens else None
+
+
+def failure_tokens(line: str) -> List[str]:
+    """A line's own say in what follows a failure."""
+    tokens = cmdline.kernel_tokens(without_self_reset(line))
+    return sorted(token for token in tokens if _FAILURE_TOKEN.search(token))
 
 
 def without_self_reset(line: str) -> str:
@@ -72,17 +91,37 @@ def without_trial_tokens(line: str) -> str:
 
 def keep_rebooting_on_panic(host: Host) -> None:
     """In a running trial, undo a `kernel.panic = 0` from sysctl.d or tuned, which overrides the line."""
-    path = "/proc/sys/kernel/panic"
-    if host.read(path) != "0\n":
+    if read_panic_settings(host).get("panic") != "0":
         return
     try:
-        with open(host.path(path), "w", encoding="ascii") as file:
-            file.write(f"{_PANIC_SECONDS}\n")
+        _set(host, "panic", str(_PANIC_SECONDS))
     except OSError as error:
         raise MitigationError(
             f"A crash would leave this trial hanging: kernel.panic is 0 and cannot be set ({error.strerror}). "
             "Take that setting out of the host's sysctl files."
         ) from error
+
+
+def read_panic_settings(host: Host) -> Dict[str, str]:
+    found = {name: host.value(f"/proc/sys/kernel/{name}") for name in _PANIC_SETTINGS}
+    return {name: value for name, value in found.items() if value}
+
+
+def restore_panic_settings(host: Host, earlier: Dict[str, str]) -> None:
+    """In a trial, go back to what the host had before it."""
+    for name, value in read_panic_settings(host).items():
+        if name not in earlier:
+            raise MitigationError(f"The kernel before this one had no kernel.{name} to go back to.")
+        if value != earlier[name]:
+            with contextlib.suppress(OSError):
+                _set(host, name, earlier[name])
+        if read_panic_settings(host).get(name) != earlier[name]:
+            raise MitigationError(f"kernel.{name} could not be set back to {earlier[name]}.")
+
+
+def _set(host: Host, name: str, value: str) -> None:
+    with open(host.path(f"/proc/sys/kernel/{name}"), "w", encoding="ascii") as file:
+        file.write(f"{value}\n")
 
 
 def _is_settled(line: str, token: str) -> bool:

@@ -10,7 +10,7 @@ from .._condition import read_condition
 from .._errors import MitigationError, Refusal
 from .._host import Host
 from .._secrets import unmask
-from . import return_timer
+from . import return_timer, watchdog
 from .contact import keep_in_touch, require_same_boot, try_to_keep_in_touch
 from .default_line import absent_tokens, change_default, require_planned_line
 from .journal import add_to_journal, journalled_runs, remove_journal
@@ -18,7 +18,7 @@ from .left import mark_drained, mark_in_service, read_left
 from .lock import read_lock, release_lock, take_lock
 from .methods import switch_for
 from .neighbours import neighbour_refusals
-from .running import boot_id, in_trial, running_line, wait_for_start_up
+from .running import boot_id, in_trial, is_kept, running_line, wait_for_start_up
 from .self_reset import keep_rebooting_on_panic
 from .state import save_state
 from .switch import LOADER, Switch
@@ -27,7 +27,7 @@ from .units import newly_failed, troubled_units
 
 if TYPE_CHECKING:
     from ...plugin_utils._model.calls import Approval, Armed, Arrival, Lease, Look, Released
-    from ...plugin_utils._model.records import DefaultChange, Record
+    from ...plugin_utils._model.records import DefaultChange, Keeping, Record
 
 
 class Call(NamedTuple):
@@ -81,12 +81,18 @@ def arm(
     switch = call.switch(method)
     require_planned_line(switch.stack, default_line)
     return_timer.install(call.host, return_seconds, switch.disarm_command(), description)
+    watchdog.prepare(call.host, line)
     switch.arm(unmask(line, switch.stack.default_line()), kernel)
     return {"reboot": True, "boot_id": boot_id(call.host), "repairs": [], "command": switch.reboot_command}
 
 
 def head_home(
-    call: Call, in_boot: Optional[str], reboot: bool, spare_tenants: bool, change: Optional["DefaultChange"]
+    call: Call,
+    in_boot: Optional[str],
+    reboot: bool,
+    spare_tenants: bool,
+    change: Optional["DefaultChange"],
+    keep: Optional["Keeping"] = None,
 ) -> "Armed":
     """Make sure that the next boot is the default entry, after changing that if asked to."""
     host = call.host
@@ -103,6 +109,14 @@ def head_home(
         _refuse(switch.stack.reboot_refusals(call.waivers))
     if change:
         change_default(host, switch.stack, change, call.waivers)
+    if keep:
+        from .keeping import keep_trial
+
+        try:
+            keep_trial(host, switch.stack, keep["line"], keep["panic_settings"])
+            reboot = False
+        except MitigationError as error:
+            repairs.append(f"It reboots after all, since its trial cannot be kept running. {error}")
     return {"reboot": reboot, "boot_id": boot_id(host), "repairs": repairs, "command": None}
 
 
@@ -138,6 +152,7 @@ def confirm(
         time.sleep(settle_seconds)
     return {
         **look(call, with_units, known_units),
+        "kept": is_kept(host),
         "still_armed": still_armed,
         "problems": problems,
         "absent": absent_tokens(line or switch.stack.default_line(), running_line(host)),

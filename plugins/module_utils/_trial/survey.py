@@ -16,8 +16,8 @@ from .left import read_left
 from .lock import read_lock
 from .methods import kexec_way
 from .neighbours import neighbour_refusals
-from .running import boot_id, has_systemd, in_trial
-from .self_reset import self_reset_tokens
+from .running import boot_id, has_systemd, in_trial, is_kept
+from .self_reset import read_panic_settings, self_reset_tokens, why_watchdog_stays
 from .state import read_approval, read_memory
 from .switch import OneShotEntry
 from .tenants import tenant_refusals
@@ -32,17 +32,21 @@ def survey_runs(host: Host, run: str, bootloader: str, waivers: Sequence[str], g
             "Changing how a host boots needs root. Connect as root, or as a user with sudo, and leave become on."
         )
     boot = _boot_state(host, bootloader, waivers)
+    self_reset = self_reset_tokens(host, guest)
+    guard = [] if _needs_only_its_guard(host, bootloader) else [leaks.STATE]
     state: RunState = {
         **boot,
         "kexec": kexec_way(host, bootloader, waivers),
         "boot_id": boot_id(host),
         "systemd": has_systemd(host),
-        "self_reset": self_reset_tokens(host, guest),
+        "self_reset": self_reset,
+        "watchdog_stays": why_watchdog_stays(host, self_reset),
+        "panic_settings": read_panic_settings(host),
         "in_trial": in_trial(host),
         "left": read_left(host, boot["armed"]),
         "lock": read_lock(host),
         "stray_files": return_timer.is_installed(host)
-        or any(map(host.exists, [leaks.STATE, unfinished.NOTE, *drafts(host)])),
+        or any(map(host.exists, [*guard, unfinished.NOTE, *drafts(host)])),
         "tenants": tenant_refusals(host, waivers),
         "neighbours": neighbour_refusals(host, waivers),
         "memory": read_memory(host),
@@ -53,6 +57,14 @@ def survey_runs(host: Host, run: str, bootloader: str, waivers: Sequence[str], g
     # Records go back as they came.
     masked["journals"] = {one: read_journal(host, one) if run in (one, "*") else [] for one in journalled_runs(host)}
     return masked
+
+
+def _needs_only_its_guard(host: Host, bootloader: str) -> bool:
+    """A kept trial has the leak guard for as long as it runs. That leaves nothing to clean up, unless it has failed."""
+    try:
+        return is_kept(host) and not any(leaks.marker_of(one.line) for one in detect(host, bootloader).entries())
+    except MitigationError:
+        return False
 
 
 def _boot_state(host: Host, bootloader: str, waivers: Sequence[str]) -> "BootState":

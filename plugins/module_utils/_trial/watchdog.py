@@ -1,14 +1,34 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Whether a trial may have the host's watchdog. The device is never opened here, since that would start it.
+"""Lending the host's watchdog to a trial. The device is never opened here, since that would start it.
 
 It admits one holder and systemd comes first, so a wrong yes would take a cluster's fencing away.
 """
 
 import os
 import re
+from typing import List, Optional
 
+from .._cmdline import TRIAL_MARKER, contains
+from .._errors import MitigationError
 from .._host import Host
-from .running import has_systemd
+from .running import has_systemd, running_line
+
+SECONDS = 120
+# systemd 252 cannot let go of a watchdog that the kernel command line gave it, but can of one that it was given over
+# D-Bus. So a trial that may be kept starts this unit instead.
+UNIT = "/etc/systemd/system/specfleet-watchdog.service"
+UNIT_TOKEN = f"systemd.wants={os.path.basename(UNIT)}"
+_UNIT_TEXT = """\
+[Unit]
+Description=Watchdog of a specfleet.mitigations trial boot
+ConditionKernelCommandLine={marker}
+Wants=dbus.service
+After=dbus.service
+
+[Service]
+Type=oneshot
+ExecStart=-/usr/bin/env {command}
+"""
 
 _DEVICES = "/sys/class/watchdog"
 # Installed is enough: on a drained node they are stopped, and Patroni holds the device only while it leads.
@@ -33,6 +53,34 @@ def has_free_watchdog(host: Host) -> bool:
         and not any(host.exists(f"{folder}/{name}") for folder in _PROGRAM_FOLDERS for name in _CLAIMANTS)
         and not _is_set_in_systemd(host)
     )
+
+
+def why_it_would_stay(host: Host) -> Optional[str]:
+    """What would keep a trial from giving a free watchdog back."""
+    if host.value(f"{_DEVICES}/watchdog0/nowayout") != "0":
+        return "the watchdog cannot be stopped once it is started"
+    if not host.exists("/run/dbus/system_bus_socket"):
+        return "there is no D-Bus, which stopping the watchdog needs"
+    return None
+
+
+def prepare(host: Host, line: str) -> None:
+    """For the next boot, which has this line."""
+    if contains(line, UNIT_TOKEN):
+        host.write(UNIT, _UNIT_TEXT.format(marker=TRIAL_MARKER, command=" ".join(_setting(SECONDS))))
+
+
+def give_back(host: Host) -> None:
+    if not contains(running_line(host), UNIT_TOKEN):
+        return
+    host.run(_setting(0))
+    if host.value(f"{_DEVICES}/watchdog0/state") != "inactive":
+        raise MitigationError("The watchdog could not be stopped.")
+
+
+def _setting(seconds: int) -> List[str]:
+    manager = ["org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"]
+    return ["busctl", "set-property", *manager, "RuntimeWatchdogUSec", "t", str(seconds * 1000000)]
 
 
 def _is_idle(host: Host, device: str) -> bool:

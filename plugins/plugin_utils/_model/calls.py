@@ -69,6 +69,10 @@ class RunState(BootState):
     boot_id: str
     systemd: bool
     self_reset: list[str]
+    # Why a trial could not give back the watchdog that it takes.
+    watchdog_stays: str | None
+    # By their names in /proc/sys/kernel.
+    panic_settings: dict[str, str]
     in_trial: bool
     left: list[Left]
     lock: Lock | None
@@ -106,6 +110,7 @@ class Armed(TypedDict):
 
 
 class Arrival(Look):
+    kept: bool
     still_armed: bool
     problems: list[str]
     absent: list[str]

@@ -263,6 +263,13 @@ class DefaultChange(TypedDict):
     message: str
 
 
+class Keeping(TypedDict):
+    """For a trial that is to go on running: its line, and the settings that the host had before it."""
+
+    line: str
+    panic_settings: dict[str, str]
+
+
 class _AskedBootExtras(TypedDict, total=False):
     # For a trial: its line without the tokens that every trial gets, and whether it may protect less.
     line: str | None
@@ -274,6 +281,7 @@ class _AskedBootExtras(TypedDict, total=False):
     change: DefaultChange | None
     reboot: bool
     spare_tenants: bool
+    keep: Keeping | None
 
 
 class AskedBoot(_AskedBootExtras):

@@ -106,6 +106,7 @@ class Settings(ExperimentSettings):
     resume: str | None
     stage: bool
     without_trial: bool
+    keep_trial: bool
     soak_seconds: int
     digest: str | None
     preview_digest: str | None

@@ -214,6 +214,12 @@ argument_specs:
           Change a host that cannot do a one-shot boot, without trying the new kernel command line first.
         type: raw
         default: false
+      mitigation_keep_trial:
+        description: >-
+          After the canaries, save each host one reboot. It keeps running its verified trial, once the default entry has
+          the same kernel command line. Not after a trial by kexec.
+        type: raw
+        default: false
       mitigation_soak_seconds:
         description: >-
           Seconds that the first hosts (the canaries) stay in service on the new kernel command line before they are

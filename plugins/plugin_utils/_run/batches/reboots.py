@@ -87,7 +87,12 @@ def _ask(host: HostContext, boot: AskedBoot, marker: str | None) -> Armed:
     if not (marker and boot["line"]):
         reboot, spare = boot.get("reboot", False), boot.get("spare_tenants", False)
         return remote.call(
-            steps.head_home, in_boot=in_boot, reboot=reboot, spare_tenants=spare, change=boot.get("change")
+            steps.head_home,
+            in_boot=in_boot,
+            reboot=reboot,
+            spare_tenants=spare,
+            change=boot.get("change"),
+            keep=boot.get("keep"),
         )
     return remote.call(
         steps.arm,
@@ -108,7 +113,7 @@ def _trial_line(host: HostContext, line: str, marker: str) -> str:
     if runs["systemd"]:
         extras.append(START_TOKEN)
     marked = cmdline.edit(line, extras, drop=lambda token: cmdline.name_of(token) == cmdline.TRIAL_MARKER)
-    return with_self_reset(marked, runs["self_reset"])
+    return with_self_reset(marked, sequence_of(host).self_reset_tokens())
 
 
 @while_held
@@ -165,7 +170,7 @@ def _wait_for_boot(host: HostContext, boot: AskedBoot, armed: ArmedRecord, reboo
 def _identity_problem(boot: AskedBoot, marker: str | None, arrival: Arrival) -> str | None:
     """Why this is not the boot that was asked for."""
     kernel = arrival["facts"]["kernel"]
-    if trial_nonce(kernel["cmdline"] or "") != marker:
+    if (None if arrival["kept"] else trial_nonce(kernel["cmdline"] or "")) != marker:
         if not marker:
             return "The host came up in a trial instead of its default entry. Run mitigation_restore.yml."
         if boot["purpose"] == "proof":

@@ -63,6 +63,9 @@ class BootSequence:
         """As planned. Only a sequence with trials has one."""
         raise NotImplementedError
 
+    def self_reset_tokens(self) -> list[str]:
+        return self.host.survey["runs"]["self_reset"]
+
     def remaining(self) -> list[AskedBoot]:
         """The boots still to make if nothing fails, in order."""
         return [] if self.asked_for("home") else [HOME]

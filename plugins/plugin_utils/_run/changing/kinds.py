@@ -16,7 +16,7 @@ def kind_of(host: HostContext) -> str:
     """Hosts of a kind make the same change in the same way, on the same boot stack and kernels, in one cohort."""
     intent, boot = host.history.intent, host.survey["boot"]
     kernels = host.survey["facts"]["kernel"]["release"], boot["default_kernel"]
-    change = intent["add"], intent["remove"], intent.get("activates"), intent["purposes"]
+    change = intent["add"], intent["remove"], intent.get("activates"), intent["purposes"], intent.get("boot_method")
     return hashlib.sha256(json.dumps([intent["cohort"], boot["stack"], kernels, change]).encode()).hexdigest()[:16]
 
 

@@ -3,9 +3,10 @@
 
 from ....module_utils._errors import MitigationError
 from ....module_utils._kernel.verify import failures, verify
+from ....module_utils._trial.self_reset import for_keeping
 from ..._model.calls import Arrival
 from ..._model.facts import Facts
-from ..._model.records import AskedBoot, ChangeResult, DefaultChange, Purpose, Status
+from ..._model.records import ArmedRecord, AskedBoot, ChangeResult, DefaultChange, Keeping, Purpose, Status
 from ..._policy.enforce.change import unmet
 from ..._policy.tokens import difference
 from .. import survey
@@ -34,6 +35,7 @@ class ChangeSequence(BootSequence):
     def remaining(self) -> list[AskedBoot]:
         intent = self.intent
         adopting = "making the change permanent" if intent["write"] else "keeping the default entry"
+        keep: Keeping = {"line": intent["after"], "panic_settings": self.host.survey["runs"]["panic_settings"]}
         boots: list[AskedBoot] = [
             proof_boot(intent["before"], None),
             {"purpose": "candidate", "description": "trying the change", "line": intent["after"]},
@@ -43,10 +45,18 @@ class ChangeSequence(BootSequence):
                 "change": self._change(undoing=False),
                 "reboot": self.interrupts_service(),
                 "spare_tenants": True,
+                "keep": keep if self._keeps_trial() else None,
             },
         ]
         wanted = kinds.purposes(intent, after_canary=kinds.has_passed(self.host))
         return [boot for boot in boots if boot["purpose"] in wanted and not self.asked_for(boot["purpose"])]
+
+    def _keeps_trial(self) -> bool:
+        return kinds.keeps_trial(self.intent, after_canary=kinds.has_passed(self.host))
+
+    def self_reset_tokens(self) -> list[str]:
+        tokens = super().self_reset_tokens()
+        return for_keeping(self.intent["after"], tokens) if self._keeps_trial() else tokens
 
     def known_units(self) -> list[str]:
         return sorted({*super().known_units(), *kinds.units_upset_by_reboots(self.host)})
@@ -101,6 +111,8 @@ class ChangeSequence(BootSequence):
         record_change(self.host, self._result(), failure)
         if not (failure or self.interrupts_service()):
             self._look_again()
+        if self._keeps_trial() and self.left_default() and not (failure or self.history.latest(ArmedRecord)["reboot"]):
+            return "audited", "It goes on running its trial, whose line is now the default entry's."
         return "audited", "The change takes effect at the next reboot." if self.intent["staged"] else None
 
     def _result(self) -> ChangeResult:

@@ -15,6 +15,7 @@ from .. import plan_text, survey
 from ..batches.sequence import BootSequence
 from ..bridge import awx
 from ..changing import approval, kinds
+from ..changing.keeping import with_keeping
 from ..changing.kinds import needs_reboot
 from ..context import HostContext, TaskResult
 from ..measuring.fairness import require_own_machines
@@ -42,7 +43,8 @@ class Changing(Rebooting):
             if not (decision := self.decide(host)):
                 return None
             change, memory = decision
-            host.history.add(_intent(host, change, memory, self.returns_to_proven_line(host, change)))
+            intent = _intent(host, change, memory, self.returns_to_proven_line(host, change))
+            host.history.add(with_keeping(host, intent))
         except MitigationError as error:
             # A preview that failed for one refused host would keep the others from being approved.
             if isinstance(error, Refusal) and not self.may_work(host):
