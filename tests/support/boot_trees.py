@@ -137,6 +137,28 @@ def debian_grub(root, line=LINE, kernels=KERNELS):
     return _classic(root, "ID=debian\n", "boot/grub", defaults, kernels)
 
 
+def uefi(root, device="nvme0n1p1", point="/boot/efi"):
+    """Make the tree a host that started by UEFI, with a mounted ESP."""
+    Path(root, EFIVARS).mkdir(parents=True, exist_ok=True)
+    write(root, f"{point}/EFI/BOOT/BOOTX64.EFI", "loader")
+    mount(root, point, "vfat", f"/dev/{device}")
+    return Path(root)
+
+
+def mirror(root, array, members, metadata="1.0"):
+    for name, value in {"level": "raid1", "metadata_version": metadata, "sync_action": "idle"}.items():
+        write(root, f"sys/block/{array}/md/{name}", f"{value}\n")
+    for member in members:
+        write(root, f"sys/block/{array}/md/dev-{member}/state", "in_sync\n")
+
+
+def debian_on_raid1(root, line=LINE, kernels=KERNELS):
+    """On UEFI, with /boot and the ESP mirrored."""
+    mount(debian_grub(root, line, kernels), "/boot", "ext4", "/dev/md1")
+    mirror(root, "md0", ["sda1", "sdb1"])
+    return uefi(root, "md0")
+
+
 def ubuntu_cloud(root, line=LINE, kernels=KERNELS):
     """A drop-in overrides the main file, and entries try to boot without an initrd first."""
     write(root, "etc/default/grub.d/40-force-partuuid.cfg", "GRUB_FORCE_PARTUUID=5e2f8a7d-01\n")
@@ -225,7 +247,7 @@ def systemd_boot(root, line=LINE, kernels=KERNELS):
 BUILDERS = {
     builder.__name__: builder
     for builder in (debian_grub, ubuntu_cloud, suse_grub, amazon_linux_2, el8, el9, image_builder, systemd_boot)
-}
+} | {"debian_on_raid1": debian_on_raid1}
 
 
 def _newest_first(names):
@@ -358,6 +380,12 @@ def _run_grub(root):
     if environment.get("next_entry") and "save_env next_entry" in config:
         wanted = environment["next_entry"]
         set_grubenv(root, next_entry="")
+    # The real script runs in tests/integration/test_esp_gate.py.
+    for file in Path(root, "boot").glob("efi*/specfleet.env"):
+        flag = re.search(r"(?m)^specfleet_flag=(.*)$", file.read_text())[1]
+        if f"set default={flag}\n" in script:
+            wanted = flag
+            file.write_text(file.read_text().replace(flag, f"used_{flag}")[:1024])
     command = dict(entries).get(wanted, entries[0][1]).replace("($root)", "")
     command = re.sub(r"(?<!\\)\$(\w+)", lambda found: environment.get(found[1], ""), command)
     kernel, *arguments = (word.replace("\\$", "$") for word in shlex.split(command))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What all GRUB stacks share: reading the menu, and one-shot boots through next_entry.
+"""What all GRUB stacks share: reading the menu, and one-shot boots through next_entry or a flag on the ESP.
 
 The stacks import grub_stores, grub_defaults and drop_in late. A host compiles every import on each module call, and
 these would add 25 ms to the 65 ms of a trial's step, which does not use them.
@@ -12,7 +12,7 @@ from typing import Dict, List, Optional
 from .. import _cmdline as cmdline
 from .._errors import Refusal
 from .._host import Host
-from . import bls, grub_script, grubenv, leaks, storage
+from . import bls, esp_flag, grub_script, grubenv, leaks, storage
 from .bls import TRIAL_ID
 from .checkpoint import can_lag
 from .encryption import PASSPHRASE
@@ -31,6 +31,7 @@ _STORED_LINE = (
     r"(?P<line>.*?)(?P<end>(?(quote)(?P=quote))\s*)"
 )
 _WRITABLE = ("ext2", "ext3", "ext4", "xfs", "vfat")
+_NO_BLOCK = "btrfs without a usable env_block"
 _BUSY = {
     "initrdfail": "Ubuntu's initrd fallback would overwrite the one-shot",
     "prev_entry": "Ubuntu's initrd fallback would overwrite the one-shot",
@@ -71,10 +72,13 @@ class Grub(BootStack):
 
     def menu(self, one_shot: str = "", drafts: Optional[Edits] = None) -> Menu:
         drafts = drafts or {}
-        environment = dict(self.environment(), next_entry=one_shot, initrdfail="")
+        custom = drafts.get(self._custom, self.host.read(self._custom))
+        if custom and esp_flag.id_in(custom):
+            drafts = {**drafts, self._custom: esp_flag.for_dry_run(custom, one_shot)}
+        environment = dict(self.environment(), next_entry="" if esp_flag.id_in(one_shot) else one_shot, initrdfail="")
         # Slow hosts feel each dry run, so one is repeated only when a file that decides it has changed.
         entries = [(file.path, file.text) for file in bls.entry_files(self.host, "/boot")]
-        key = repr((environment, drafts, entries, self.host.read(self.config), self.host.read(self._custom)))
+        key = repr((environment, drafts, entries, self.host.read(self.config), custom))
         if key not in self._menus:
             self._menus[key] = Menu(self.host, self.config, environment, drafts)
         return self._menus[key]
@@ -88,7 +92,7 @@ class Grub(BootStack):
         return self._chosen(self.menu())
 
     def next_entry(self) -> Entry:
-        return self._chosen(self.menu(self.environment().get("next_entry", "")))
+        return self._chosen(self.menu(esp_flag.pending(self.host) or self.environment().get("next_entry", "")))
 
     def notes(self) -> List[str]:
         ignored = not self.environment() and grubenv.parse(self.host.read(self.grubenv) or "")
@@ -103,6 +107,9 @@ class Grub(BootStack):
         return needed
 
     def disarm_command(self) -> List[str]:
+        flags = esp_flag.paths(self.host) if self._unwritable() else []
+        if flags:
+            return ["rm", "-f", *flags]
         return [self.host.which("grub2-editenv") or "grub-editenv", self.grubenv, "unset", "next_entry"]
 
     def _chosen(self, menu: Menu) -> Entry:
@@ -124,7 +131,8 @@ class Grub(BootStack):
     def _one_shot(self) -> str:
         """Ours counts even where GRUB cannot see it, so that it gets cancelled."""
         stored = self.stored_environment().get("next_entry", "")
-        return stored if self._is_ours(stored) or storage.loader_follows(self.host, self.grubenv) else ""
+        is_seen = self._is_ours(stored) or storage.loader_follows(self.host, self.grubenv)
+        return esp_flag.pending(self.host) or (stored if is_seen else "")
 
     def _tool(self, name: str) -> str:
         return f"grub-{name}" if self.folder() == "/boot/grub" else f"grub2-{name}"
@@ -134,16 +142,24 @@ class Grub(BootStack):
 
     def _set_one_shot(self, trial: Optional[Edits]) -> None:
         entry_id = self._id_in(trial) if trial else ""
+        if esp_flag.id_in(entry_id):
+            esp_flag.set_flag(self.host, esp_flag.find(self.host), entry_id)
+            return
+        esp_flag.remove(self.host)
+        if trial or self.one_shot_pending():
+            self._set_next_entry(entry_id)
+
+    def _set_next_entry(self, entry_id: str) -> None:
         block = read_existing(self.host, self.grubenv)
         variables = grubenv.parse(block or "")
         editor = self._block_editor(variables)
         if editor:
-            arguments = ["set", f"next_entry={entry_id}"] if trial else ["unset", "next_entry"]
+            arguments = ["set", f"next_entry={entry_id}"] if entry_id else ["unset", "next_entry"]
             self.host.run([editor, self.grubenv, *arguments])
             os.sync()
             return
         state = load_state(self.host, leaks.STATE)
-        if trial and "grubenv" not in state:
+        if entry_id and "grubenv" not in state:
             state["grubenv"] = "missing" if block is None else "empty" if "next_entry" in variables else "unset"
             put(self.host, leaks.STATE, state_text(state))
         value = entry_id or ("" if state.get("grubenv") == "empty" else None)
@@ -167,7 +183,9 @@ class Grub(BootStack):
             put(self.host, self.grubenv, None)
 
     def _id_in(self, trial: Edits) -> str:
-        return TRIAL_ID if self._custom in trial else os.path.basename(next(iter(trial)))[: -len(".conf")]
+        if self._custom in trial:
+            return esp_flag.id_in(trial[self._custom] or "") or TRIAL_ID
+        return os.path.basename(next(iter(trial)))[: -len(".conf")]
 
     def _obstacles(self, waiver: str) -> List[str]:
         found = super()._obstacles(waiver)
@@ -219,24 +237,40 @@ class Grub(BootStack):
                 f"{self.grubenv} is not a valid environment block. Keep a copy, and make a new one with "
                 f"'{editor} create'.{keep if variables else ''}"
             ]
-        mount = storage.mount_of(self.host, self.grubenv)
-        if mount is None:
+        if storage.mount_of(self.host, self.grubenv) is None:
             return [f"The mount table does not show where {self.grubenv} is stored. Mount /proc."]
-        obstacle = None if mount.filesystem in (*_WRITABLE, "btrfs") else mount.filesystem
-        obstacle = obstacle or storage.abstraction(self.host, mount)
-        way_out = "Move /boot to ext4, XFS or FAT on a plain partition."
-        if not obstacle and mount.filesystem == "btrfs" and not self._block_editor(variables):
-            obstacle = "btrfs without a usable env_block"
-            if variables.get("env_block"):
-                way_out = f"Install {self._tool('editenv')}, which alone reaches that block."
-            elif "env_block" in (self.host.read(self.config) or ""):
-                way_out = f"Run '{self._tool('editenv')} - unset next_entry' once, which makes that block."
-        if obstacle:
+        try:
+            self._esp()
+        except Refusal as no_esp:
             return [
-                f"GRUB cannot clear a one-shot in {self.grubenv}, which is on {obstacle}, so a trial would boot every "
-                f"time. {way_out}"
+                f"GRUB cannot clear a one-shot in {self.grubenv}, which is on {self._unwritable()}, so a trial would "
+                f"boot every time. {no_esp} {self._way_to_a_writable_grubenv()}"
             ]
         return []
+
+    def _unwritable(self) -> Optional[str]:
+        """The storage that keeps GRUB from writing its own environment, if any does."""
+        mount = storage.mount_of(self.host, self.grubenv)
+        if mount is None:
+            return None
+        obstacle = None if mount.filesystem in (*_WRITABLE, "btrfs") else mount.filesystem
+        obstacle = obstacle or storage.abstraction(self.host, mount)
+        variables = grubenv.parse(self.host.read(self.grubenv) or "")
+        if not obstacle and mount.filesystem == "btrfs" and not self._block_editor(variables):
+            return _NO_BLOCK
+        return obstacle
+
+    def _way_to_a_writable_grubenv(self) -> str:
+        if self._unwritable() == _NO_BLOCK:
+            if grubenv.parse(self.host.read(self.grubenv) or "").get("env_block"):
+                return f"Install {self._tool('editenv')}, which alone reaches that block."
+            if "env_block" in (self.host.read(self.config) or ""):
+                return f"Run '{self._tool('editenv')} - unset next_entry' once, which makes that block."
+        return "Move /boot to ext4, XFS or FAT on a plain partition."
+
+    def _esp(self) -> Optional[esp_flag.Esp]:
+        """Where the one-shot goes if it cannot go in grubenv."""
+        return esp_flag.find(self.host) if self._unwritable() else None
 
     def _trial_files(self, model: Entry, line: str) -> Edits:
         menu = self.menu()
@@ -244,11 +278,14 @@ class Grub(BootStack):
         block = self.host.read(self.grubenv) or grubenv.BLANK
         reserved_sector = bool(self._block_editor(grubenv.parse(block)))
         problem = ""
-        for trial in self._placements(menu, item, line):
-            drafts = {**trial, self.grubenv: grubenv.with_value(block, "next_entry", self._id_in(trial))}
+        esp = self._esp()
+        for trial in self._placements(menu, item, line, esp):
+            drafts = dict(trial)
+            if not esp:
+                drafts[self.grubenv] = grubenv.with_value(block, "next_entry", self._id_in(trial))
             armed = self.menu(self._id_in(trial), drafts)
             chosen = armed.chosen(self.names_before_numbers)
-            if not any(bool(cleared) == reserved_sector for cleared in armed.cleared_in):
+            if not esp and not any(bool(cleared) == reserved_sector for cleared in armed.cleared_in):
                 problem = "has no one-shot logic: it does not act on next_entry and clear it"
             elif not any(self._is_ours(offered.id) for offered in armed.items):
                 problem = "does not include custom.cfg, where the trial entry goes"
@@ -259,7 +296,8 @@ class Grub(BootStack):
                     f"A trial entry would displace GRUB's default. Pin that with {self._tool('set-default')}."
                 )
             else:
-                self._require_safe_loss(next(iter(trial)))
+                if not esp:
+                    self._require_safe_loss(next(iter(trial)))
                 return trial
         raise Refusal(
             f"{self.config} {problem}. "
@@ -280,18 +318,21 @@ class Grub(BootStack):
                 "Make the first entry the default, remove the entries before the default, or give /boot a partition."
             )
 
-    def _placements(self, menu: Menu, item: Item, line: str) -> List[Edits]:
+    def _placements(self, menu: Menu, item: Item, line: str, esp: Optional[esp_flag.Esp]) -> List[Edits]:
         """custom.cfg first: it comes after all other entries, and no generator rewrites it."""
         default = menu.chosen(self.names_before_numbers) or item
         flags = " --unrestricted" if item.unrestricted or default.unrestricted else ""
         body = "".join(f"\t{command}\n" for command in menu.trial_body(item, line))
-        entry = f"menuentry 'specfleet trial (one boot only)'{flags} --id {TRIAL_ID} {{\n{body}}}\n"
+        entry_id = esp_flag.entry_id(leaks.marker_of(line)) if esp else TRIAL_ID
+        entry = f"menuentry 'specfleet trial (one boot only)'{flags} --id {entry_id} {{\n{body}}}\n"
+        if esp:
+            entry = esp_flag.gated(self.host, esp, entry_id, entry)
         others = self._custom_without_trial()
         # A password makes the file private, but only for as long as the block is there.
         mode = mode_of(self.host, self._custom) if has_password(entry) else None
         block = _BEGIN + ("" if mode is None else f"{_MODE}{mode:o}\n") + entry + _END
         placements: List[Edits] = [{self._custom: block if others is None else f"{others}\n{block}"}]
-        if item.file:
+        if item.file and not esp:
             # Version 0 under the entry's own prefix ranks below every kernel, present or future, like the rescue entry.
             prefix = re.split(r"-(?=\d+\.)", item.id)[0]
             name = f"{prefix}-0-{TRIAL_ID}" if prefix != item.id else f"a-{TRIAL_ID}"
@@ -310,6 +351,7 @@ class Grub(BootStack):
         return before + ("\n" if before and after and not before.endswith("\n") else "") + after
 
     def _remove_trial(self) -> bool:
+        esp_flag.remove(self.host)
         others = self._custom_without_trial()
         text = self.host.read(self._custom)
         had_block = others != text

@@ -16,6 +16,7 @@ STACKS = {
     "el9": "grub-bls",
     "image_builder": "grub-bls",
     "systemd_boot": "systemd-boot",
+    "debian_on_raid1": "grub-debian",
 }
 
 
@@ -24,7 +25,7 @@ def test_each_stack_is_described(tmp_path, tree):
     facts = facts_of(trees.BUILDERS[tree](tmp_path))
     lines = facts["lines"]
     assert facts["stack"] == STACKS[tree]
-    assert facts["booted_in_lab"] == (tree in ("debian_grub", "systemd_boot"))
+    assert facts["booted_in_lab"] == (tree in ("debian_grub", "debian_on_raid1", "systemd_boot"))
     assert lines["running"].endswith(lines["default"])
     assert lines["next_boot"] == lines["default"]
     assert lines["template"] == (None if tree == "systemd_boot" else lines["default"])
