@@ -3,7 +3,7 @@
 # specs and docs/variables.md from this table. A new variable also needs its type in `Settings`.
 #
 #   kind       its converter, from plugins/module_utils/_convert.py or plugins/plugin_utils/_inputs/values.py
-#   limits     for a number: the least, the most, and the unit that may follow it
+#   limits     for a number: the least, the most, and the unit that may follow it; for one_of: the words
 #   playbooks  those that read it
 #   run_wide   it may not differ between hosts
 ---
@@ -77,6 +77,14 @@ bootloader:
   playbooks: [audit, ab, restore, enforce, rollback]
   description: >-
     The boot stack, where detection cannot tell; C(grub), C(systemd-boot) or a stack's name.
+boot_method:
+  kind: one_of
+  limits: [loader, kexec]
+  default: loader
+  playbooks: [ab, enforce, rollback]
+  description: >-
+    How trials are started; C(loader), or C(kexec), which skips the firmware and needs nothing of the loader. A change
+    is tried by kexec only where the loader has no one-shot boot.
 policy:
   kind: plain
   playbooks: [audit, report, ab, enforce]

@@ -4,6 +4,7 @@
 - name: Reboot
   ansible.builtin.reboot:
     msg: Reboot by specfleet.mitigations
+    reboot_command: "{{ __mitigation_step.proceed.command | default(omit) }}"
     reboot_timeout: "{{ __mitigation_step.proceed.reboot_timeout }}"
   when: __mitigation_step.proceed.reboot
   register: __mitigation_reboot

@@ -99,11 +99,11 @@ class FaultyFleet(QuickFleet):
             raise Unreachable("ssh: Connection reset by peer")
         return answer
 
-    def reboot(self, name):
+    def reboot(self, name, by_kexec=False):
         if self._drains and name not in self.out_of_service:
             self.offences.append(f"{name} was rebooted while in service")
         if self._reach("reboot", name) != "lost_connection":
-            super().reboot(name)
+            super().reboot(name, by_kexec)
 
     def hook(self, name, hook, boot):
         passed = self._reach("hook", name) != "failing_hook"
@@ -124,6 +124,9 @@ class FaultyFleet(QuickFleet):
                 return self.root + path
 
             def write(self, path, text, mode=0o644):
+                if "kexec" in path:
+                    # It stands for the kernel's memory.
+                    return super().write(path, text, mode)
                 kind = fleet._reach("write", name)
                 if kind == "power_cut":
                     folder, file = os.path.split(self.path(path))
@@ -131,10 +134,10 @@ class FaultyFleet(QuickFleet):
                     raise _PowerCut
                 if kind or (fleet._holds("full_host_disk") and fleet.victim == name):
                     raise MitigationError(f"Cannot write {path}.") from _cause(kind)
-                super().write(path, text, mode)
+                return super().write(path, text, mode)
 
             def remove(self, path):
-                kind = fleet._reach("remove", name) if self.exists(path) else None
+                kind = fleet._reach("remove", name) if self.exists(path) and "kexec" not in path else None
                 if kind == "power_cut":
                     raise _PowerCut
                 if kind:

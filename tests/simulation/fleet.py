@@ -9,7 +9,7 @@ import re
 import sys
 from pathlib import Path
 
-from tests.support import boot_trees, kernel_trees, playbooks
+from tests.support import boot_trees, kernel_trees, kexec_trees, playbooks
 
 MACHINE = "7.3 Skylake-Server"
 HERE = Path(__file__).parent
@@ -36,6 +36,7 @@ class SimulatedHost:
     def inject(self, **faults):
         """panics_with: a token. ignores: a token. lost_at_boot, stray_output_at_boot: a boot's number, from 1.
         deaf_loader: one-shots are dropped. power_cut_in: a module's name and the boot's number. down: unreachable.
+        kexec_crashes: no kernel that kexec starts comes up.
         """
         self._update(faults=faults)
 
@@ -47,6 +48,10 @@ class SimulatedHost:
     def boots(self):
         """The line of each boot since the host was created."""
         return self._state()["boots"]
+
+    @property
+    def loader_passes(self):
+        return self._state().get("loader_passes", 0)
 
     @property
     def calls(self):
@@ -63,11 +68,16 @@ class SimulatedHost:
     def note_call(self, module):
         self._update(calls=[*self.calls, [len(self.boots), module]])
 
-    def reboot(self):
-        line = boot_trees.boot(self.root)
-        if self.faults.get("deaf_loader") or self.faults.get("panics_with") in line.split():
-            line = boot_trees.boot(self.root)
-        self._update(boots=[*self.boots, line])
+    def reboot(self, by_kexec=False):
+        by_kexec = by_kexec and kexec_trees.is_loaded(self.root)
+        line = kexec_trees.start_image(self.root) if by_kexec else boot_trees.boot(self.root)
+        if (
+            self.faults.get("kexec_crashes" if by_kexec else "deaf_loader")
+            or self.faults.get("panics_with") in line.split()
+        ):
+            line, by_kexec = boot_trees.boot(self.root), False
+        kexec_trees.forget_image(self.root)
+        self._update(boots=[*self.boots, line], loader_passes=self.loader_passes + (not by_kexec))
         for unit in self.root.glob("run/systemd/system/*"):
             unit.unlink()
         self._show_kernel()

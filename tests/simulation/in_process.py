@@ -71,8 +71,8 @@ class QuickFleet(Fleet):
         self.hook_calls[name].append(f"{hook} {boot['purpose']}" if hook == "health" else hook)
         return not self.failing_hooks.get(hook, lambda *_: False)(name, boot)
 
-    def reboot(self, name):
-        self[name].reboot()
+    def reboot(self, name, by_kexec=False):
+        self[name].reboot(by_kexec)
 
     def tree(self, name):
         return Host(str(self[name].root))
@@ -139,7 +139,7 @@ class _Controller:
 
     def reboot(self, host, arguments):
         if not self.fleet[host].faults.get("down"):
-            self.fleet.reboot(host)
+            self.fleet.reboot(host, by_kexec="kexec" in (arguments["reboot_command"] or ""))
         if self.fleet[host].faults.get("down"):
             self.fleet.wait(arguments["reboot_timeout"])
             return {"msg": "Timed out waiting for last boot time check"}

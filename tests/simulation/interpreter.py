@@ -83,7 +83,7 @@ class Interpreter:
         return [host for host in self.hosts if host in self._groups.get(self.actions.wave(wave), ())]
 
     def _variables(self, host, scope):
-        magic = {"ansible_play_batch": self._batch, "ansible_play_hosts_all": self.hosts}
+        magic = {"omit": None, "ansible_play_batch": self._batch, "ansible_play_hosts_all": self.hosts}
         variables = self.actions.variables(host) | magic | self._registered[host]
         for name, value in scope.items():
             variables[name] = _evaluate(value, variables)

@@ -13,7 +13,7 @@ from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run import 
 
 from tests.simulation.faults import ADMINS_TOKEN, MOMENTS, Fault, FaultyFleet
 from tests.simulation.fleet import hooks
-from tests.support import boot_trees, playbooks
+from tests.support import boot_trees, kexec_trees, playbooks
 
 VERBS = ("ab", "enforce", "rollback")
 STACKS = ("debian_grub", "el9", "systemd_boot")
@@ -33,17 +33,21 @@ class Scenario:
     hosts: str
     serial: int
     has_hooks: bool
+    by_kexec: bool
 
 
 def _prepare(scenario, folder):
     """The fleet, and the variables of the run that the fault will strike."""
     fleet = FaultyFleet(folder, *scenario.hosts, stack=scenario.stack)
     common = {"reboot_ok": True, "serial": scenario.serial} | (hooks(folder) if scenario.has_hooks else {})
+    method = {"boot_method": "kexec"} if scenario.by_kexec else {}
+    for host in fleet.values() if scenario.by_kexec else ():
+        kexec_trees.take_one_shots_away(host.root)
     enforcing = {"policy": {"rules": [{"name": "isolation", "parameters": ["pti=on"]}]}, "soak_seconds": 60}
     if scenario.verb == "rollback":
-        fleet.run("enforce", folder="earlier", reboot_ok=True, **enforcing).succeeded()
+        fleet.run("enforce", folder="earlier", reboot_ok=True, **enforcing, **method).succeeded()
     own = {"ab": {"boots_per_profile": 1}, "enforce": enforcing, "rollback": {"soak_seconds": 60}}
-    return fleet, common, common | own[scenario.verb]
+    return fleet, common, common | method | own[scenario.verb]
 
 
 @functools.cache
@@ -58,7 +62,7 @@ def draw(seed):
     dice = random.Random(seed)
     kind = dice.choice(list(MOMENTS))
     has_hooks = kind == "failing_hook" or dice.random() < 0.8
-    scenario = Scenario(VERBS[seed % 3], STACKS[seed // 3 % 3], *dice.choice(_FLEETS), has_hooks)
+    scenario = Scenario(VERBS[seed % 3], STACKS[seed // 3 % 3], *dice.choice(_FLEETS), has_hooks, seed // 9 % 4 == 3)
     chances = sum(moment in MOMENTS[kind] for moment in _moments(scenario))
     return scenario, Fault(kind, dice.randrange(chances), dice.random() < 0.5), dice
 
@@ -174,7 +178,10 @@ class Case:
         """Whatever happened, the change can be completed, and an enforcement rolled back."""
         steps = [(self.verb, self.variables, self.new)]
         if self.verb == "enforce":
-            steps = [*steps[: self.dice.choice((0, 1))], ("rollback", self.common, self.old)]
+            steps = [
+                *steps[: self.dice.choice((0, 1))],
+                ("rollback", self.common | {"boot_method": self.variables.get("boot_method")}, self.old),
+            ]
         for verb, variables, wanted in steps:
             self.new, self.old = wanted, (_PLAIN if wanted == _ENFORCED else _ENFORCED)
             self.run(verb, folder=f"finishing-{verb}", **variables)
@@ -199,7 +206,7 @@ class Case:
         states = {
             "locked": (host.root / _STATE / "lock.json").exists(),
             "drained": (host.root / _STATE / "drained.json").exists(),
-            "in_trial": "specfleet.trial" in host.line or bool(armed),
+            "in_trial": "specfleet.trial" in host.line or bool(armed) or kexec_trees.is_loaded(host.root),
         }
         return {state for state, holds in states.items() if holds}
 

@@ -42,6 +42,7 @@ EXPERIMENT = {
     "self_test": False,
     "run_seconds": 3,
     "settle_seconds": 0,
+    "boot_method": "loader",
 }
 PROFILES = {"current": {"parameters": []}, "unmitigated": {"parameters": ["mitigations=off"]}}
 WORKLOADS = {"syscall": ("micro", 1.0), "redis": ("application", 0.3), "compute": ("control", 0.0)}

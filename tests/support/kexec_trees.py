@@ -2,12 +2,19 @@
 """Models of kexec on a file tree, and of kernels as PE files. They share no code with the collection."""
 
 import re
+import shutil
 import struct
 import uuid
 from pathlib import Path
 
 from tests.support import boot_trees
 from tests.support.boot_trees import read, write
+
+
+def take_one_shots_away(root):
+    """GRUB's files are on RAID, and the EFI variables are read-only."""
+    table = read(root, "proc/self/mountinfo").replace("/dev/nvme0n1p", "/dev/md")
+    write(root, "proc/self/mountinfo", table.replace("efivars rw", "efivars ro").replace("efivarfs rw", "efivarfs ro"))
 
 
 def is_loaded(root):
@@ -53,3 +60,16 @@ def pe_file(signed=False, **sections):
         headers += struct.pack("<8sIIII16x", f".{name}".encode(), len(content), 0, len(padded), 1024 + len(body))
         body += padded
     return headers.ljust(1024, b"\0") + body
+
+
+def make_uki_host(root, loader="systemd-boot 257", **sections):
+    """From a tree with systemd-boot. With no loader, the firmware starts the UKI."""
+    usual = {"linux": b"kernel", "uname": boot_trees.KERNELS[0].encode(), "initrd": b"main", "ucode": b"early"}
+    line = f"{boot_trees.ROOT} {boot_trees.LINE}"
+    given = {name: content for name, content in (usual | sections).items() if content}
+    write(root, "boot/efi/EFI/Linux/debian.efi", pe_file(cmdline=line.encode(), **given))
+    shutil.rmtree(Path(root, "boot/efi/loader/entries"))
+    write(root, "proc/cmdline", line + "\n")
+    for name, value in {"StubInfo": "systemd-stub 257", "LoaderInfo": loader}.items():
+        boot_trees.set_efi(root, name, value)
+    return root

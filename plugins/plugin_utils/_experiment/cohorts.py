@@ -14,6 +14,7 @@ from .._model.settings import Profile
 from .._model.storable import storable_options, storable_profile
 
 _GROUP_PREFIX = "group:"
+_BY_KEXEC = ", by kexec"
 _COHORT_FACTS = (
     "architecture",
     *(f"cpu.{name}" for name in ("vendor", "model_name", "family", "model", "stepping", "logical_cpus", "cores")),
@@ -34,7 +35,7 @@ class PlannedHost(NamedTuple):
     """Its planning_cohort."""
     groups: Sequence[str]
     settings: Mapping[str, Any]
-    """A plan or its draft. Its profiles, reference, workloads, runs and seconds count."""
+    """A plan or its draft. Its profiles, reference, workloads, runs, seconds and boot method count."""
 
 
 def check_cohort_keys(keys: Iterable[str]) -> None:
@@ -58,17 +59,18 @@ def experiment_cohorts(hosts: Sequence[PlannedHost], cohort_by: Sequence[str] = 
     keys = [_settings_key(host.settings, compares_options(cohort_by)) for host in hosts]
     by_hardware: dict[str, dict[str, list[PlannedHost]]] = defaultdict(lambda: defaultdict(list))
     for key, host in sorted(zip(keys, hosts, strict=True), key=lambda pair: (pair[1].name, pair[0])):
-        by_hardware[host.hardware][key].append(host)
+        by_hardware[_with_method(host)][key].append(host)
     names = {}
     for hardware, by_settings in by_hardware.items():
         for key, label in zip(by_settings, _labels(list(by_settings.values())), strict=True):
             names[hardware, key] = f"{hardware}, {label}" if len(by_settings) > 1 else hardware
-    return [names[host.hardware, key] for key, host in zip(keys, hosts, strict=True)]
+    return [names[_with_method(host), key] for key, host in zip(keys, hosts, strict=True)]
 
 
 def is_named_for(cohort: str, hardware: str) -> bool:
     """Whether experiment_cohorts can have given this name to hosts of that hardware."""
-    return cohort == hardware or any(cohort.startswith(f"{hardware}, {one} ") for one in ("group", "other", "settings"))
+    rest = cohort.removeprefix(hardware).removeprefix(_BY_KEXEC)
+    return cohort.startswith(hardware) and (not rest or rest.startswith((", group ", ", other ", ", settings ")))
 
 
 def compares_options(cohort_by: Sequence[str]) -> bool:
@@ -89,6 +91,11 @@ def shared_options(options: Mapping[str, Any]) -> dict[str, Any]:
     if "url" in shared:
         shared["url"] = re.sub(r"://[^/]*", "://", shared["url"], count=1)
     return shared
+
+
+def _with_method(host: PlannedHost) -> str:
+    """Whether boots by kexec run as fast as real ones, or vary as much, is not known. So they are never pooled."""
+    return host.hardware + (_BY_KEXEC if host.settings.get("boot_method") == "kexec" else "")
 
 
 def _settings_key(settings: Mapping[str, Any], with_options: bool) -> str:

@@ -115,6 +115,8 @@ def without_secrets(settings: _Settings) -> _Settings:
 
 
 def experiment_inputs(settings: Mapping[str, object]) -> ExperimentSettings:
+    # Plans from before there was a choice lack it.
+    settings = {"boot_method": "loader", **settings}
     return cast(ExperimentSettings, {name: settings[name] for name in ExperimentSettings.__annotations__})
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict, TypeVar, cast, get_args
 from ...module_utils._record import new_record
 from .facts import BootFacts, Check, Condition, Facts, Readiness, State
 from .policy import BoundChange, Managed, Verdict, WantedChange
-from .settings import CveQuestion, ExperimentSettings, Method, Playbook, Profile, Workload
+from .settings import BootMethod, CveQuestion, ExperimentSettings, Method, Playbook, Profile, Workload
 
 Status = Literal["measured", "audited", "skipped", "failed", "unreachable"]
 Left = Literal["locked", "drained", "in_trial"]
@@ -102,6 +102,7 @@ class PlanDraft(TypedDict, total=False):
     runs: int
     seconds: float
     default_line: str
+    boot_method: BootMethod
     kernel: str | None
     notes: list[str]
     inputs: ExperimentSettings
@@ -197,6 +198,8 @@ class Memory(TypedDict):
 class _IntentExtras(_Envelope, total=False):
     # Whether, after its canary, the host stays in its trial instead of booting the new default entry.
     keep_trial: bool
+    # How the change is tried; None if it is not.
+    boot_method: BootMethod | None
 
 
 class IntentRecord(_IntentExtras, WantedChange):

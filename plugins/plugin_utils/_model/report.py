@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 from .facts import Readiness, ReadinessStatus, RemedyKind, State
 from .policy import Finding, PolicyStatus
 from .records import Better, Category, ChangeResult, Left, Relation, Status
-from .settings import CveQuestion, Method, Profile
+from .settings import BootMethod, CveQuestion, Method, Profile
 
 Scope = Literal["host", "cohort"]
 SpeedVerdict = Literal["faster", "slower", "negligible", "costs_under_margin", "inconclusive", "unreplicated"]
@@ -167,6 +167,7 @@ class Setup(OnHosts):
     workloads: dict[str, WorkloadSetup]
     runs: int | None
     seconds: float | None
+    boot_method: BootMethod
 
 
 class Confounder(Remark):

@@ -9,6 +9,8 @@ Playbook = Literal["audit", "report", "measure", "ab", "restore", "enforce", "ro
 
 # How a host enters a profile: by a boot, not at all, or by a switch for the workload's processes or the whole host.
 Method = Literal["boots", "as_found", "process_switch", "host_switch"]
+# How a boot that is a trial is started.
+BootMethod = Literal["loader", "kexec"]
 
 
 class Workload(TypedDict):
@@ -71,6 +73,7 @@ class ExperimentSettings(TypedDict):
     runs_per_boot: int
     run_seconds: float
     settle_seconds: int
+    boot_method: BootMethod
 
 
 class Settings(ExperimentSettings):

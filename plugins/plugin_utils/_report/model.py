@@ -12,7 +12,7 @@ from .._model.facts import Facts, Readiness, State, Vulnerability
 from .._model.policy import Verdict
 from .._model.records import Better, Category, ChangeRecord, Left, Relation, Status
 from .._model.report import Confounder, OnHosts, Problem
-from .._model.settings import Method, Profile, Workload
+from .._model.settings import BootMethod, Method, Profile, Workload
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -62,6 +62,7 @@ class SharedPlan(TypedDict):
     workloads: list[Workload]
     runs: int | None
     seconds: float | None
+    boot_method: BootMethod
     relations: dict[str, Relation]
 
 

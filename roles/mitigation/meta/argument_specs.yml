@@ -63,6 +63,12 @@ argument_specs:
           The boot stack, where detection cannot tell; C(grub), C(systemd-boot) or a stack's name.
         type: raw
         default: "auto"
+      mitigation_boot_method:
+        description: >-
+          How trials are started; C(loader), or C(kexec), which skips the firmware and needs nothing of the loader. A
+          change is tried by kexec only where the loader has no one-shot boot.
+        type: raw
+        default: "loader"
       mitigation_policy:
         description: >-
           A policy file's path, a ready policy's name, or the policy itself. A report judges the stored facts by it.

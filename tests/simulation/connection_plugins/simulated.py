@@ -54,11 +54,11 @@ class Connection(ConnectionBase):
             raise AnsibleConnectionFailure("ssh: connect to host: Connection timed out")
         if in_data:
             return self._run_module(host, in_data)
-        if "/sbin/shutdown" in cmd:
+        if "/sbin/shutdown" in cmd or "systemctl kexec" in cmd:
             if host.faults.get("stray_output_at_boot") == len(host.boots) + 1:
                 host.inject(shutting_down=True)
             else:
-                host.reboot()
+                host.reboot(by_kexec="kexec" in cmd)
             return 0, b"", b""
         if "boot_id" in cmd:
             stray = b"System is going down.\n" if host.faults.get("shutting_down") else b""

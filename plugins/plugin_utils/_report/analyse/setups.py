@@ -27,6 +27,7 @@ def describe_setup(series: Series) -> Setup:
         "workloads": workloads,
         "runs": series.plan["runs"],
         "seconds": series.plan["seconds"],
+        "boot_method": series.plan["boot_method"],
         "hosts": [series.host],
     }
 
@@ -61,6 +62,9 @@ def _differences(old: Setup, new: Setup, label: str, names: Sequence[str]) -> It
         yield "mitigation_runs_per_boot"
     if old["seconds"] != new["seconds"]:
         yield "mitigation_run_seconds"
+    # A report from before there was a choice lacks it.
+    if old.get("boot_method", "loader") != new["boot_method"]:
+        yield "mitigation_boot_method"
     for name in names:
         profiles = (_bearing_on(label, setup["profiles"][name]) for setup in (old, new))
         yield from (f"'{key}' of the profile {name}" for key in _unequal(*profiles))

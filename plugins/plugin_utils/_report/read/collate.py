@@ -84,6 +84,7 @@ def _shared_plan(plan: PlanRecord, workloads: list[Workload] | None) -> SharedPl
         ],
         "runs": plan.get("runs"),
         "seconds": plan.get("seconds"),
+        "boot_method": plan.get("boot_method", "loader"),
         "relations": plan.get("relations") or {},
     }
 

@@ -13,6 +13,7 @@ from ....module_utils._trial.running import trial_nonce
 from ....module_utils._trial.self_reset import with_self_reset
 from ..._model.calls import Armed, Arrival
 from ..._model.records import ArmedRecord, ArrivedRecord, AskedBoot, AskedRecord, of_kind
+from ..._model.settings import BootMethod
 from ..context import HostContext, HostError, NeverCameBack, NoAnswer, TaskResult
 from ..playbooks.registry import sequence_of
 from ..remote import Remote
@@ -74,6 +75,8 @@ def _arm(host: HostContext, boot: AskedBoot) -> TaskResult:
         # Waiting for an answer, waiting for start-up, and as long again for the call itself.
         confirming = 3 * timeout + host.settings["settle_seconds"] + _SPARE_SECONDS
         result["proceed"] = {"reboot": armed["reboot"], "reboot_timeout": timeout, "confirm_timeout": confirming}
+        if armed["command"]:
+            result["proceed"]["command"] = armed["command"]
     return result
 
 
@@ -103,6 +106,7 @@ def _ask(host: HostContext, boot: AskedBoot, marker: str | None) -> Armed:
         default_line=sequence_of(host).default_line(),
         return_seconds=Remote(host).silence_seconds(),
         description=f"run {host.run.id} of specfleet.mitigations ({host.run.owner}), {boot['description']}",
+        method=sequence_of(host).boot_method(),
     )
 
 
@@ -124,7 +128,8 @@ def confirm(host: HostContext, reboot_error: str) -> TaskResult:
     if not armed["reboot"]:
         # The host may have been up since before its default entry was last edited.
         arrival["absent"] = []
-    if problem := _identity_problem(boot, asked["marker"], arrival) or " ".join(arrival["problems"]):
+    method = sequence_of(host).boot_method()
+    if problem := _identity_problem(boot, asked["marker"], arrival, method) or " ".join(arrival["problems"]):
         raise MitigationError(problem)
     # The harmless trial shows which units any reboot upsets.
     units, trial = arrival["units"] if purpose == "proof" else [], bool(asked["marker"])
@@ -167,12 +172,17 @@ def _wait_for_boot(host: HostContext, boot: AskedBoot, armed: ArmedRecord, reboo
         time.sleep(_PAUSE_SECONDS)
 
 
-def _identity_problem(boot: AskedBoot, marker: str | None, arrival: Arrival) -> str | None:
+def _identity_problem(boot: AskedBoot, marker: str | None, arrival: Arrival, method: BootMethod) -> str | None:
     """Why this is not the boot that was asked for."""
     kernel = arrival["facts"]["kernel"]
     if (None if arrival["kept"] else trial_nonce(kernel["cmdline"] or "")) != marker:
         if not marker:
             return "The host came up in a trial instead of its default entry. Run mitigation_restore.yml."
+        if boot["purpose"] == "proof" and method == "kexec":
+            return (
+                "A harmless trial by kexec ended on the default entry, so kexec does not work here: that kernel "
+                "crashed or had no network, or the shutdown became an ordinary reboot. Read the console log."
+            )
         if boot["purpose"] == "proof":
             return (
                 "The host ignored a harmless one-shot boot, so trials cannot work here. Its kernel may come from the "

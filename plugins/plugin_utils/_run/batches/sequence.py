@@ -16,6 +16,7 @@ from ..._model.records import (
     Status,
     of_kind,
 )
+from ..._model.settings import BootMethod
 from ..context import HostContext, NeverCameBack, TaskResult
 from ..survey import judge, record_facts
 from .boot_history import BootHistory, boots_in
@@ -35,7 +36,7 @@ class Job(TypedDict):
 
 
 def proof_boot(default_line: str, kernel: str | None, exposes: bool = False) -> AskedBoot:
-    text = "harmless trial of the default entry, to prove that one-shot boots work"
+    text = "harmless trial of the default entry, to prove that trials work here"
     return {"purpose": "proof", "description": text, "line": default_line, "kernel": kernel, "exposes": exposes}
 
 
@@ -65,6 +66,10 @@ class BootSequence:
 
     def self_reset_tokens(self) -> list[str]:
         return self.host.survey["runs"]["self_reset"]
+
+    def boot_method(self) -> BootMethod:
+        """Of all its trials."""
+        return "loader"
 
     def remaining(self) -> list[AskedBoot]:
         """The boots still to make if nothing fails, in order."""

@@ -35,11 +35,13 @@ def units_upset_by_reboots(host: HostContext) -> list[str]:
 
 
 def purposes(intent: IntentRecord, after_canary: bool) -> list[Purpose]:
-    return [purpose for purpose in intent["purposes"] if not (after_canary and purpose == "proof")]
+    """Whether kexec works depends on each host's own devices, so no canary spares a host that proof."""
+    is_spared = after_canary and intent.get("boot_method") != "kexec"
+    return [purpose for purpose in intent["purposes"] if not (is_spared and purpose == "proof")]
 
 
 def keeps_trial(intent: IntentRecord, after_canary: bool) -> bool:
-    return after_canary and intent.get("keep_trial", False)
+    return after_canary and intent.get("keep_trial", False) and intent.get("boot_method") != "kexec"
 
 
 def reboots(intent: IntentRecord, after_canary: bool) -> int:

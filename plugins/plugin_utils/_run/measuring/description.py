@@ -17,6 +17,7 @@ from .fairness import hosts_at_once
 # Assumptions for the estimate only: a server spends minutes in firmware, a guest does not.
 _GUEST_REBOOT_SECONDS = 60
 _SERVER_REBOOT_SECONDS = 300
+_KEXEC_SECONDS = 60
 _UNMEASURED_BOOTS = 2
 _LARGE_COHORT = 20
 _SUGGESTED_SAMPLE = 10
@@ -48,7 +49,7 @@ def describe_plan(hosts: list[HostContext]) -> str:
 def _outline(plan: PlanRecord) -> list[str]:
     if not plan["schedule"]:
         return ["  Self-test:  one harmless trial boot, then the default entry. Nothing is measured."]
-    lines = []
+    lines, by_kexec = [], plan.get("boot_method") == "kexec"
     for name, profile in plan["profiles"].items():
         parts = [" ".join(profile["parameters"])] if profile["parameters"] else []
         parts += [f"without {' '.join(profile['remove'])}"] if profile.get("remove") else []
@@ -61,6 +62,7 @@ def _outline(plan: PlanRecord) -> list[str]:
         *lines,
         f"  Workloads:  {', '.join(labels)}; {plan['runs']} repetitions of {plan['seconds']:g} s each",
         f"  Boots:      {_rounds(plan)} per profile in balanced order, plus one to test trials and one to go back",
+        *(["  Started by: kexec, which skips the firmware and the loader. Going back is a real reboot."] * by_kexec),
     ]
 
 
@@ -101,7 +103,9 @@ def _seconds(host: HostContext) -> float:
     if name := dry_run.profile_for(host, plan):
         measuring += _workload_seconds(plan, name, 0, min(plan["seconds"], dry_run.LONGEST_SECONDS))
     rebooting = _GUEST_REBOOT_SECONDS if guest else _SERVER_REBOOT_SECONDS
-    return _reboots(host) * rebooting + measuring
+    # Only the way home passes through the firmware.
+    trial = _KEXEC_SECONDS if plan.get("boot_method") == "kexec" else rebooting
+    return rebooting + (_reboots(host) - 1) * trial + measuring
 
 
 def _workload_seconds(plan: PlanRecord, profile: str, runs: int, seconds: float) -> float:

@@ -12,6 +12,7 @@ from ..._model.settings import Profile
 from ..._policy.tokens import difference
 from ..._policy.trials import profile_objections
 from .. import survey
+from ..batches import boot_method
 from ..context import HostContext
 
 
@@ -23,7 +24,7 @@ def draft_plan(host: HostContext) -> None:
     refusal = survey.controller_refusal(host) or survey.occupied_refusal(host)
     # A host that is part-way through is taken on whatever else is wrong, so that it gets home.
     if not refusal and not (host.history.begun and host.history.left):
-        refusal = " ".join(host.survey["runs"]["trial_refusals"]) or survey.tenant_refusal(host)
+        refusal = boot_method.trial_refusal(host) or survey.tenant_refusal(host)
     if refusal:
         raise Refusal(refusal)
     if not host.history.begun:
@@ -31,7 +32,8 @@ def draft_plan(host: HostContext) -> None:
 
 
 def _draft(host: HostContext) -> PlanDraft:
-    settings, line = host.settings, host.survey["boot"]["lines"]["default"] or ""
+    settings, boot = host.settings, boot_method.starting_point(host)
+    line = boot["lines"]["default"] or ""
     profiles, skipped, reference = ({}, {}, None) if settings["self_test"] else _usable_profiles(host)
     return {
         "reference": reference,
@@ -41,8 +43,9 @@ def _draft(host: HostContext) -> PlanDraft:
         "runs": settings["runs_per_boot"],
         "seconds": settings["run_seconds"],
         "default_line": line,
-        "kernel": host.survey["boot"]["default_kernel"],
-        "notes": survey.trial_notes(host) + _profile_notes(host, profiles),
+        "kernel": boot["default_kernel"],
+        "boot_method": settings["boot_method"],
+        "notes": survey.trial_notes(host) + boot_method.experiment_notes(host) + _profile_notes(host, profiles),
         "inputs": experiment_inputs(settings),
     }
 
@@ -72,11 +75,12 @@ def _usable_profiles(host: HostContext) -> tuple[dict[str, Profile], dict[str, s
 
 
 def _objections(host: HostContext, profile: Profile) -> list[str]:
-    facts, boot = host.survey["facts"], host.survey["boot"]
+    facts, boot = host.survey["facts"], boot_method.starting_point(host)
     kernel = profile.get("kernel") or boot["default_kernel"]
     if profile.get("kernel") and kernel not in boot["kernels"]:
         return [f"Linux {kernel} has no boot entry here. Install it, or name one of {', '.join(boot['kernels'])}."]
-    reasons = []
+    line = boot["lines"]["default"] or ""
+    reasons = boot_method.profile_refusals(host, line, _line_of(profile, line, host.catalogue))
     # What the running kernel reports says nothing certain about another kernel, or another line.
     if kernel in (None, facts["kernel"]["release"]) and not profile.get("remove"):
         reasons += [explain(check) for check in failures(predict(profile["parameters"], facts, host.catalogue))]
@@ -87,7 +91,7 @@ def _objections(host: HostContext, profile: Profile) -> list[str]:
 
 
 def _exposes_here(host: HostContext, profile: Profile) -> bool:
-    boot = host.survey["boot"]
+    boot = boot_method.starting_point(host)
     return exposes(boot["lines"]["default"] or "", boot["default_kernel"], profile, host.catalogue)
 
 

@@ -8,6 +8,7 @@ from ....module_utils._kernel.verify import failures, verify
 from ....module_utils._trial import steps
 from ..._model.calls import Arrival
 from ..._model.records import DRY_RUN, ArrivedRecord, AskedBoot, BootRecord, ClaimedRecord, MeasurementRecord, Status
+from ..._model.settings import BootMethod
 from ..batches.sequence import HOME, BootSequence, Job, proof_boot
 from ..context import HostContext, TaskResult
 from ..remote import Remote
@@ -52,6 +53,9 @@ class ExperimentSequence(BootSequence):
 
     def default_line(self) -> str:
         return self.history.plan["default_line"]
+
+    def boot_method(self) -> BootMethod:
+        return self.history.plan.get("boot_method", "loader")
 
     def turns(self) -> int:
         return super().turns() + dry_run.is_due(self.host)
@@ -180,7 +184,8 @@ class ExperimentSequence(BootSequence):
             self.host.scratch.kernel_passed.put(True, kind)
         plan, errors = self.history.plan, self._errors()
         if not plan["schedule"]:
-            return "audited", "The self-test passed: a one-shot boot works here, and the next boot is the default."
+            trial = "a trial by kexec" if self.boot_method() == "kexec" else "a one-shot boot"
+            return "audited", f"The self-test passed: {trial} works here, and the next boot is the default."
         if not self._is_comparable():
             reasons = " ".join(f"{name}: {reason}" for name, reason in self._dropped_profiles().items())
             return "skipped", f"Nothing was left to compare on this host. {reasons}"

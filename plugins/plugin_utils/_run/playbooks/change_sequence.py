@@ -7,6 +7,7 @@ from ....module_utils._trial.self_reset import for_keeping
 from ..._model.calls import Arrival
 from ..._model.facts import Facts
 from ..._model.records import ArmedRecord, AskedBoot, ChangeResult, DefaultChange, Keeping, Purpose, Status
+from ..._model.settings import BootMethod
 from ..._policy.enforce.change import unmet
 from ..._policy.tokens import difference
 from .. import survey
@@ -31,6 +32,9 @@ class ChangeSequence(BootSequence):
 
     def default_line(self) -> str:
         return self.intent["before"]
+
+    def boot_method(self) -> BootMethod:
+        return self.intent.get("boot_method") or "loader"
 
     def remaining(self) -> list[AskedBoot]:
         intent = self.intent

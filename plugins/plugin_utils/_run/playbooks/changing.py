@@ -12,6 +12,7 @@ from ..._model.records import ChangeRecord, ChangeResult, IntentRecord, Memory, 
 from ..._policy.enforce.digest import bound
 from ..._report.wording import count
 from .. import plan_text, survey
+from ..batches import boot_method
 from ..batches.sequence import BootSequence
 from ..bridge import awx
 from ..changing import approval, kinds
@@ -129,15 +130,17 @@ def leave_alone(host: HostContext, result: ChangeResult, reason: str | None) -> 
 def _intent(host: HostContext, change: WantedChange, memory: Memory, is_proven: bool) -> IntentRecord:
     staged = change["reboot"] and host.settings["stage"] and not host.settings["reboot_ok"]
     purposes = _purposes(host, change, rebooting=change["reboot"] and not staged)
+    method = boot_method.for_change(host, change)[0] if "candidate" in purposes else None
     intent = {
         "kind": "intent",
         **change,
         "memory": memory,
         "old_memory": host.survey["runs"]["memory"],
         "staged": staged,
-        "purposes": [purpose for purpose in purposes if not (is_proven and purpose == "proof")],
+        "purposes": [purpose for purpose in purposes if not (is_proven and method == "loader" and purpose == "proof")],
+        "boot_method": method,
         "cohort": planning_cohort(host.survey["facts"], host.groups, host.settings["cohort_by"] or []),
-        "notes": survey.trial_notes(host) if "candidate" in purposes else [],
+        "notes": survey.trial_notes(host) + boot_method.change_notes(method) if method else [],
     }
     return cast(IntentRecord, intent)
 
@@ -153,12 +156,13 @@ def _purposes(host: HostContext, change: WantedChange, rebooting: bool) -> list[
     # With the line already the default, a trial would have nothing else to fall back on.
     if not rebooting or change["after"] == change["before"]:
         return ["adopt"]
-    if not runs["trial_refusals"]:
+    method, obstacles = boot_method.for_change(host, change)
+    if method:
         return ["proof", "candidate", "adopt"]
     if host.settings["without_trial"]:
         return ["adopt"]
     raise Refusal(
-        f"{' '.join(runs['trial_refusals'])} To change this host without a trial, and fetch it back by its console "
+        f"{obstacles} To change this host without a trial, and fetch it back by its console "
         "if that fails, set mitigation_without_trial=true."
     )
 
@@ -182,6 +186,7 @@ def _sentence(intent: IntentRecord) -> str:
         return f"{what}; untried, in effect from the next reboot"
     if not intent["reboot"]:
         return f"{what}; no reboot"
-    tried = "trying the change in a one-shot boot first" if "candidate" in intent["purposes"] else "with no trial"
+    way = "by kexec" if intent.get("boot_method") == "kexec" else "in a one-shot boot"
+    tried = f"trying the change {way} first" if "candidate" in intent["purposes"] else "with no trial"
     most, fewest = (kinds.reboots(intent, after_canary) for after_canary in (False, True))
     return f"{what}; {count(fewest, 'reboot')}{f' ({most} on a canary)' if most > fewest else ''}, {tried}"

@@ -15,7 +15,6 @@ from tests.support.kexec_trees import pe_file
 DEFAULT = f"{ROOT} {LINE}"
 EXTRAS = "mitigations=off specfleet.trial=1"
 LOCKDOWN = {"sys/kernel/security/lockdown": "none [integrity] confidentiality\n"}
-UKI = "boot/efi/EFI/Linux/debian.efi"
 
 
 def tree(root, stack="debian_grub", files=None):
@@ -38,14 +37,8 @@ def arm(root, extras=EXTRAS, kernel=None):
     switch(root, "kexec").arm(f"{way(root)['line']} {extras}", kernel)
 
 
-def uki_host(root, loader="systemd-boot 257", **sections):
-    sections = {"linux": b"kernel", "uname": KERNELS[0].encode(), "initrd": b"main", "ucode": b"early"} | sections
-    tree(root, "systemd_boot", {UKI: pe_file(**{name: one for name, one in sections.items() if one})})
-    shutil.rmtree(root / "boot/efi/loader/entries")
-    write(root, "proc/cmdline", f"{DEFAULT}\n")
-    for name, value in {"StubInfo": "systemd-stub 257", "LoaderInfo": loader}.items():
-        boot_trees.set_efi(root, name, value)
-    return root
+def uki_host(root, **options):
+    return kexec_trees.make_uki_host(tree(root, "systemd_boot"), **options)
 
 
 def ostree_host(root):
@@ -186,7 +179,7 @@ def contents(root):
 
 @pytest.mark.parametrize("loader", ["systemd-boot 257", ""])
 def test_a_uki_is_taken_apart_and_keeps_its_line_through_trials(tmp_path, loader):
-    root = uki_host(tmp_path, loader)
+    root = uki_host(tmp_path, loader=loader)
     write(root, "boot/efi/EFI/Linux/a-older.efi", pe_file(linux=b"older", uname=KERNELS[1].encode()))
     assert contents(root) == [b"kernel", b"early\0\0\0main"]
     for number in (1, 2):

@@ -5,7 +5,7 @@ import json
 import re
 from numbers import Real
 from types import UnionType
-from typing import get_args, get_origin, get_type_hints, is_typeddict
+from typing import Literal, get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
 import yaml
@@ -140,6 +140,9 @@ def test_settings_declares_each_variable_of_the_table_with_the_type_of_its_defau
     declared, found = get_type_hints(Settings), settings(playbook=playbook)
     assert set(declared) == set(found) == {*variables.VARIABLES, "workload_digests"}
     for name, hint in declared.items():
+        if get_origin(hint) is Literal:
+            assert list(get_args(hint)) == variables.VARIABLES[name].limits and found[name] in get_args(hint)
+            continue
         kinds = [get_origin(kind) or kind for kind in (get_args(hint) if get_origin(hint) is UnionType else [hint])]
         classes = tuple(Real if kind is float else dict if is_typeddict(kind) else kind for kind in kinds)
         assert isinstance(found[name], classes), name
