@@ -23,7 +23,7 @@ mitigation_awx_questions:
   cve:
     variable: mitigation_cve
     question_name: CVE
-    question_description: Report on one flaw, such as CVE-2022-40982.
+    question_description: Flaws to report on, separated by commas, such as CVE-2022-40982.
     type: text
     required: false
     min: 0

@@ -70,7 +70,7 @@ catalogue:
   kind: plain
   playbooks: [audit, report, ab, restore, enforce, rollback]
   description: >-
-    Your own vulnerabilities and parameters, as a file's path or its content.
+    Your own vulnerabilities, parameters and vendors' advisories, as a file's path or its content.
 bootloader:
   kind: word
   default: auto
@@ -96,11 +96,11 @@ sysroot:
   description: >-
     Audit this file tree instead of C(/), such as an unpacked sosreport. The other playbooks refuse it.
 cve:
-  kind: word
+  kind: words
   playbooks: [audit, report]
   run_wide: true
   description: >-
-    A CVE id or a vulnerability's name. The audit says which hosts are exposed to it.
+    CVE ids or vulnerabilities' names, separated by commas. The report says which hosts are exposed to each.
 reboot_ok:
   kind: boolean
   default: false

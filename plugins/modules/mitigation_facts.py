@@ -63,7 +63,8 @@ ansible_facts:
           type: str
           sample: x86
         cpu:
-          description: C(vendor), C(model_name), C(family), C(model), C(stepping), C(logical_cpus), C(cores), C(flags).
+          description:
+            - C(vendor), C(model_name), C(family), C(model), C(stepping), C(logical_cpus), C(cores), C(flags), C(bugs).
           type: dict
         kernel:
           description: C(release), C(cmdline), the C(log) lines on mitigations, and whether C(pti) is on.
@@ -81,6 +82,7 @@ ansible_facts:
             - The lowest C(running) revision, the count of CPUs for each of the C(revisions), the C(firmware) revision,
               whether one was C(loaded_early), and the newest applicable one C(on_disk).
             - C(status) is V(current), V(outdated), V(mixed) or V(unknown), and C(reason) explains it.
+            - C(missing_fixes) names the known flaws without a status file whose fix the running revision lacks.
           type: dict
 """
 

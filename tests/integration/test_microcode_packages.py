@@ -7,8 +7,12 @@ import subprocess
 
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.module_utils._host import Host
+from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.advisories import ADVISORIES
+from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.advisory import standing
 from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.cpu import describe_cpu, parse_cpuinfo
 from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.microcode import describe_microcode
+from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.vendor_lists import affected_cpus
+from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.vulnerabilities import INTEL
 
 from tests.support.debian_microcode import unpacked_packages
 from tests.support.kernel_trees import write_tree, x86_cpuinfo
@@ -60,3 +64,17 @@ def test_zstd_files(packages, tmp_path):
     packed = subprocess.check_output(["zstd", "--stdout", plain])
     write_tree(tmp_path, {f"/usr/lib/firmware/amd-ucode/{plain.name}.zst": packed})
     assert on_disk(tmp_path, "AuthenticAMD", 0x19, 1, 1) == on_disk(packages, "AuthenticAMD", 0x19, 1, 1) > 0
+
+
+@pytest.mark.parametrize(("name", "release"), [("reptar", "20231114"), ("branch_privilege_injection", "20250512")])
+def test_intels_fixing_release_is_the_border_of_an_advisory(packages, name, release):
+    notes = gzip.decompress(next(packages.rglob("releasenote.md.gz")).read_bytes()).decode()
+    section = notes.partition(f"[microcode-{release}]")[2].partition("## [microcode-")[0]
+    updates = affected_cpus([line for line in section.splitlines() if re.search(r"\| 06-\w\w-\w\w/", line)], INTEL)
+    verdicts = []
+    for pattern, revisions in updates.items():
+        numbers = dict(zip(("family", "model", "stepping"), bytes.fromhex(pattern.replace("-", "")), strict=True))
+        cpu = {"vendor": INTEL, "flags": [], **numbers}
+        verdicts += [[standing(ADVISORIES[name], cpu, new - step).verdict for step in (1, 0)] for new in revisions]
+    borders = verdicts.count(["lacking", "fixed"])
+    assert borders > 20 and borders + verdicts.count(["unaffected"] * 2) == len(verdicts)

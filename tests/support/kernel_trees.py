@@ -126,6 +126,17 @@ def x86_cpuinfo(vendor, family, model, stepping, flags="fpu", microcode=(1,)):
     )
 
 
+def server(cpu, revision, flags="fpu ssbd", bugs="", log=None, smt="on", line="", files=None, **changes):
+    """The facts of a physical x86 host, or with the flag `hypervisor` a guest. `cpu` is like 06-6a-06."""
+    numbers = [int(part, 16) for part in cpu.split("-")]
+    vendor, like = ("GenuineIntel", "cascade lake") if numbers[0] == 6 else ("AuthenticAMD", "zen 2")
+    tree = host_files(like, line, smt=smt, **{"spec_rstack_overflow": "Not affected", **changes}) | (files or {})
+    tree["/proc/cpuinfo"] = x86_cpuinfo(vendor, *numbers, f"{flags}\nbugs\t\t: {bugs}", [revision])
+    if log is not None:
+        tree["/var/log/dmesg"] = "\n".join(["DMI: Dell Inc. PowerEdge", *log, ""])
+    return gather(tree)[0]
+
+
 def write_tree(root, files):
     for path, content in files.items():
         target = Path(root, path.lstrip("/"))

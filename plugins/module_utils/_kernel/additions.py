@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A user's own vulnerabilities and parameters, checked and turned into rows like the built-in ones."""
+"""A user's own vulnerabilities, parameters and advisories, checked and turned into rows like the built-in ones."""
 
 import re
 from typing import Any, Dict, Mapping, Optional, Sequence, Tuple
@@ -7,8 +7,11 @@ from typing import Any, Dict, Mapping, Optional, Sequence, Tuple
 from .._cmdline import name_of, require_safe
 from .._convert import mapping, place
 from .._errors import MitigationError, did_you_mean
+from .advisories import ADVISORIES
+from .advisory import EVERY_CPU, Advisory
 from .parameters import ALIASES, FLAG, PARAMETERS, Alias, Parameter
 from .status import OFF, classify
+from .vendor_lists import affected_cpus, cpu_patterns
 from .vulnerabilities import AMD, ARCHITECTURES, HYGON, INTEL, VULNERABILITIES, Flaw
 
 Tables = Tuple[Dict[str, Flaw], Dict[str, Parameter], Dict[str, Alias]]
@@ -16,6 +19,8 @@ Tables = Tuple[Dict[str, Flaw], Dict[str, Parameter], Dict[str, Alias]]
 _MOST_ROWS = 200
 _VENDORS = {"intel": INTEL, "amd": AMD, "hygon": HYGON}
 _X86_VENDORS = (INTEL, AMD, HYGON, "CentaurHauls", "Shanghai")
+_ADVISORY_KEYS = ("vendor", "cves", "affected", "unaffected", "title", "names", "source", "date")
+_MEANINGS = {**dict.fromkeys(("fixed", "microcode", "cpus", "models"), "affected"), "not_affected": "unaffected"}
 _ARCHITECTURE_NAMES = {"x86_64": "x86", "amd64": "x86", "aarch64": "arm64", "ppc64le": "powerpc", "s390x": "s390"}
 
 
@@ -26,7 +31,7 @@ def as_typed(value: object) -> str:
 
 def extended_tables(extra: object) -> Tables:
     vulnerabilities, parameters, aliases = dict(VULNERABILITIES), dict(PARAMETERS), dict(ALIASES)
-    sections = mapping(extra, ("vulnerabilities", "parameters"))
+    sections = mapping(extra, ("vulnerabilities", "parameters", "advisories"))
     for name, entry in _table(sections.get("vulnerabilities"), "vulnerabilities").items():
         with place(f"The catalogue's vulnerability '{name}'"):
             vulnerabilities[name] = _vulnerability(name, entry, vulnerabilities.get(name) or Flaw(name))
@@ -50,10 +55,6 @@ def _vulnerability(name: str, entry: object, base: Flaw) -> Flaw:
     if not re.fullmatch(r"[a-z0-9_]+", name):
         raise MitigationError("It must be named as its status file is: lower-case letters, digits and _.")
     fields = mapping({} if entry is None else entry, ("title", "cves", "names", "architectures", "vendors"))
-    cves = tuple(cve.upper() for cve in _words(fields, "cves"))
-    for cve in cves:
-        if not re.fullmatch(r"CVE-\d{4}-\d{4,}", cve):
-            raise MitigationError(f"'{cve}' is not a CVE id. Write it like CVE-2022-40982.")
     architectures = tuple(
         _ARCHITECTURE_NAMES.get(word.lower(), word.lower()) for word in _words(fields, "architectures")
     )
@@ -62,10 +63,58 @@ def _vulnerability(name: str, entry: object, base: Flaw) -> Flaw:
     _require_among(vendors, _X86_VENDORS, "The vendor")
     return base._replace(
         title=str(fields.get("title") or base.title),
-        cves=base.cves + tuple(cve for cve in cves if cve not in base.cves),
+        cves=_cves(fields, base.cves),
         names=base.names + _words(fields, "names"),
         architectures=architectures or base.architectures,
         vendors=vendors or base.vendors,
+    )
+
+
+def _cves(fields: Dict[str, Any], known: Tuple[str, ...]) -> Tuple[str, ...]:
+    cves = tuple(cve.upper() for cve in _words(fields, "cves"))
+    for cve in cves:
+        if not re.fullmatch(r"CVE-\d{4}-\d{4,}", cve):
+            raise MitigationError(f"'{cve}' is not a CVE id. Write it like CVE-2022-40982.")
+    return known + tuple(cve for cve in cves if cve not in known)
+
+
+def extended_advisories(extra: Mapping[str, Any], flaws: Mapping[str, Flaw]) -> Dict[str, Advisory]:
+    advisories = dict(ADVISORIES)
+    for name, entry in _table(extra.get("advisories"), "advisories").items():
+        with place(f"The catalogue's advisory '{name}'"):
+            if name in flaws or name in ("all", "smt", "microcode") or not re.fullmatch(r"[a-z0-9_]+", name):
+                raise MitigationError("Give it a name of its own, in lower-case letters, digits and _.")
+            advisories[name] = _advisory(
+                mapping(entry, _ADVISORY_KEYS, _MEANINGS), advisories.get(name, Advisory(name))
+            )
+    return advisories
+
+
+def _advisory(fields: Dict[str, Any], base: Advisory) -> Advisory:
+    vendors = tuple(_VENDORS.get(word.lower(), word) for word in _words(fields, "vendor")) or base.vendors[:1]
+    if len(vendors) != 1:
+        raise MitigationError("It needs one 'vendor': intel, amd or hygon. For two, write an advisory for each.")
+    _require_among(vendors, base.vendors or (INTEL, AMD, HYGON), "The vendor")
+    with place("affected"):
+        affected = affected_cpus(fields.get("affected"), vendors[0])
+    with place("unaffected"):
+        written = fields.get("unaffected") or []
+        is_complete = str(written).strip().lower() == "others"
+        unaffected = [EVERY_CPU] if is_complete else cpu_patterns(written, vendors[0])
+    if not (affected or base.affected):
+        raise MitigationError("It needs 'affected': each CPU with the microcode revision that fixes it, or 'none'.")
+    for cpu in set(affected) & set(unaffected):
+        raise MitigationError(f"The CPU {cpu} is both affected and unaffected. Keep one of the two.")
+    return base._replace(
+        title=str(fields.get("title") or base.title),
+        cves=_cves(fields, base.cves),
+        names=base.names + _words(fields, "names"),
+        source="; ".join(filter(None, (base.source, str(fields.get("source") or "")))),
+        date=str(fields.get("date") or base.date),
+        vendors=base.vendors or vendors,
+        affected={**base.affected, **affected},
+        unaffected=(*base.unaffected, *unaffected),
+        corrections=tuple(affected) if base.affected else (),
     )
 
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Checking what users write against the known flaws and parameters, and setting it on a command line."""
 
-from typing import List, Mapping, Optional, Sequence
+from typing import TYPE_CHECKING, List, Mapping, Optional, Sequence, Tuple, Union
 
 from .. import _cmdline as cmdline
 from .._errors import MitigationError, did_you_mean
@@ -12,7 +12,10 @@ from .lookup import Lookup, plain_spelling
 from .parameters import RAW_SCANNED, WEAKER_VALUES
 from .rivals import single_setting
 from .spelling import SHORT_NAME, intended_name, squeeze
-from .vulnerabilities import ATTACK_VECTORS
+from .vulnerabilities import ATTACK_VECTORS, Flaw
+
+if TYPE_CHECKING:
+    from .advisory import Advisory
 
 # No architecture's command line is longer.
 _LONGEST_LINE = 4096
@@ -22,7 +25,7 @@ _FATAL_WHEN_BARE = ("mitigations", "pti", "l1d_flush")
 
 class Catalogue(Lookup):
     def flaws_called(self, word: str) -> List[str]:
-        """The status files that a file name, CVE id or common name stands for."""
+        """The status files and advisories that a name or CVE id stands for."""
         return self._matching(squeeze(word)) or self._matching(f"cve{squeeze(word)}")
 
     def find_vulnerabilities(self, word: str) -> List[str]:
@@ -31,17 +34,20 @@ class Catalogue(Lookup):
             return found
         if squeeze(word).startswith("cve"):
             raise MitigationError(
-                f"'{word}' is not a CVE that the kernel reports under /sys/devices/system/cpu/vulnerabilities, as far "
-                "as the catalogue knows. Check the number, or add it to your own catalogue file."
+                f"'{word}' is not a CVE that the catalogue knows. Check the number, or add the vendor's advisory "
+                "to your own catalogue file, and give that in mitigation_catalogue."
             )
-        choices = [choice for name, flaw in self.vulnerabilities.items() for choice in (name, *flaw.names)]
+        choices = [choice for name, flaw in self._flaws() for choice in (name, *flaw.names)]
         advice = did_you_mean(word, choices) or " Give a status file's name, a CVE id or a common name."
         raise MitigationError(f"'{word}' is not a known vulnerability.{advice}")
+
+    def _flaws(self) -> List[Tuple[str, Union[Flaw, "Advisory"]]]:
+        return [*self.vulnerabilities.items(), *self.advisories.items()]
 
     def _matching(self, squeezed: str) -> List[str]:
         return [
             name
-            for name, flaw in self.vulnerabilities.items()
+            for name, flaw in self._flaws()
             if squeezed and squeezed in map(squeeze, (name, flaw.title, *flaw.names, *flaw.cves))
         ]
 

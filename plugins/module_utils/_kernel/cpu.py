@@ -96,4 +96,5 @@ def describe_cpu(cpuinfo: Cpuinfo, arch: Optional[str]) -> "Cpu":
         "logical_cpus": logical_cpus,
         "cores": len(cores) or None,
         "flags": (first(cpuinfo, "flags", "Features", "features") or "").split(),
+        "bugs": " ".join(cpuinfo["bugs"][:1]).split() if "bugs" in cpuinfo else None,
     }

@@ -35,7 +35,7 @@ def _state_with(setting: Setting, name: str, boot: BootView) -> "State":
     vectors_left = set(boot.flaw(name).vectors) - set(setting.modifiers)
     if setting.name == "spectre_bhi" or (setting.name == "mitigations" and setting.value != "off" and vectors_left):
         return "partial" if has_bhi else "mitigated"
-    if name == "retbleed" and setting.value.startswith("retpoline") and boot.tokens_meaning("retbleed=stuff"):
+    if name == "retbleed" and setting.value.startswith(("retpoline", "on")) and boot.tokens_meaning("retbleed=stuff"):
         return "mitigated"
     # L1TF's page-table inversion is unconditional.
     if name == "l1tf" or setting.name == "nospectre_bhb" or setting.value in ("vmexit", "ibpb-vmexit", "vm", "user"):

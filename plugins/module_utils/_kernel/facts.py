@@ -49,6 +49,11 @@ def gather_facts(host: Host, catalogue: Lookup) -> Tuple["Facts", List[str]]:
         "microcode": describe_microcode(host, cpuinfo, cpu, virtual["guest"], release, log, warnings),
         "vulnerabilities": {},
     }
+    running = facts["microcode"]["running"]
+    if running and not virtual["guest"]:
+        from .advisory import missing_fixes
+
+        facts["microcode"]["missing_fixes"] = missing_fixes(catalogue.advisories, cpu, int(running, 16))
     facts["vulnerabilities"] = _vulnerabilities(host, facts, catalogue, warnings)
     facts["kernel"]["pti"] = _pti(facts)
     boot = BootView(facts, catalogue)

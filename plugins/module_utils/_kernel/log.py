@@ -15,7 +15,7 @@ _MOST_RECORDS = 5000
 _MOST_LINES = 100
 _TOPICS = re.compile(
     r"Spectre|RETBleed|Speculative |TAA|MMIO Stale|GDS|ITS: (Mit|Vul|WARN|RSB|Unknown)|Register File"
-    r"|Transient Sched|SMT|tsx: |microcode|Zenbleed|x86/bugs|mitigations|Unsupported mitigations"
+    r"|Transient Sched|SMT|tsx: |microcode|Zenbleed|AMD Zen1 |x86/bugs|mitigations|Unsupported mitigations"
     r"|Kernel/User page tables|kernel page table isolation|CPU features: .*(Spectre|KPTI|page table iso|Store Bypass)"
     r"|spectre-|(rfi|entry|uaccess|count-cache|link-stack)-flush|stf-barrier|barrier-nospec"
     r"|Unknown kernel command line|Malformed early option|Hypervisor detected|smccc: KVM|DMI: |\S[^:]*: Mitigation: "

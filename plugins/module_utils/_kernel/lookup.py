@@ -2,12 +2,15 @@
 """Looking flaws and parameters up. Gathering facts needs no more, and every file it imports is sent to the host."""
 
 import re
-from typing import Any, Dict, Mapping, NamedTuple, Optional, Tuple
+from typing import TYPE_CHECKING, Any, Dict, Mapping, NamedTuple, Optional, Tuple
 
 from .. import _cmdline as cmdline
 from .cpu_flags import FLAG_PARAMETERS, flags_in
 from .parameters import ALIASES, BOOLEANS, FLAG, FLAG_LIST, PARAMETERS, Parameter
 from .vulnerabilities import ATTACK_VECTORS, VULNERABILITIES, Flaw
+
+if TYPE_CHECKING:
+    from .advisory import Advisory
 
 _MITIGATIONS_VALUE = re.compile(r"off|(auto|auto,nosmt|(?=,))(,no_\w+)*")
 # Since Linux 6.17 the kernel acts on as much of the value as it understands.
@@ -29,12 +32,23 @@ class Lookup:
 
     def __init__(self, extra: Optional[Mapping[str, Any]] = None) -> None:
         self.vulnerabilities, self.parameters, self._aliases = VULNERABILITIES, PARAMETERS, ALIASES
+        self._advisories: Optional[Dict[str, Advisory]] = None
         if extra:
             # A module is compiled anew for every call, and most calls have no additions.
-            from .additions import extended_tables
+            from .additions import extended_advisories, extended_tables
 
             self.vulnerabilities, self.parameters, self._aliases = extended_tables(extra)
+            self._advisories = extended_advisories(extra, self.vulnerabilities)
         self._names = set(self.parameters) | {cmdline.name_of(alias) for alias in self._aliases}
+
+    @property
+    def advisories(self) -> Dict[str, "Advisory"]:
+        """The flaws that no status file reports. A guest never asks, and is spared compiling them."""
+        if self._advisories is None:
+            from .advisories import ADVISORIES
+
+            self._advisories = ADVISORIES
+        return self._advisories
 
     def flaw(self, name: str) -> Flaw:
         """A kernel may report a flaw that no row describes."""

@@ -40,6 +40,7 @@ def describe_microcode(
         "on_disk": _hex(on_disk),
         "status": status,
         "reason": reason,
+        "missing_fixes": None,
     }
 
 

@@ -3,6 +3,7 @@
 
 import copy
 import json
+import re
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar, cast
 
@@ -12,18 +13,20 @@ from ...module_utils._convert import one_of, place
 from ...module_utils._errors import MitigationError
 from ...module_utils._kernel.additions import as_typed
 from ...module_utils._kernel.catalogue import Catalogue
+from ...module_utils._kernel.spelling import squeeze
 from ...module_utils._trial import neighbours, return_timer
 from ...module_utils._trial.tenants import WAIVERS as TENANT_WAIVERS
 from ...module_utils._workloads.registry import DEFAULT_WORKLOADS
 from .._experiment.cohorts import check_cohort_keys
 from .._experiment.study import load_study
-from .._model.settings import ExperimentSettings, Settings
+from .._model.settings import CveQuestion, ExperimentSettings, Settings
 from .._model.storable import fingerprint, storable_options, storable_profile
 from .._policy.load import load_policy
 from . import experiment, variables
 from .files import load_document
 
 _Settings = TypeVar("_Settings", bound=ExperimentSettings)
+_MOST_CVES = 100
 
 
 def settings_from(given: Mapping[str, object], playbook: str, inventory: Collection[str]) -> Settings:
@@ -47,8 +50,7 @@ def settings_from(given: Mapping[str, object], playbook: str, inventory: Collect
 
     settings["catalogue"] = load_catalogue(parsed["catalogue"]) if parsed["catalogue"] else None
     catalogue = Catalogue(settings["catalogue"])
-    if parsed["cve"]:
-        settings["cve"] = {"id": parsed["cve"], "vulnerabilities": catalogue.find_vulnerabilities(parsed["cve"])}
+    settings["cve"] = _questions(parsed["cve"] or [], catalogue) or None
     if parsed["policy"] is not None:
         settings["policy"] = load_policy(parsed["policy"], catalogue)
     elif playbook == "enforce":
@@ -56,6 +58,19 @@ def settings_from(given: Mapping[str, object], playbook: str, inventory: Collect
     if playbook == "ab":
         _read_experiment(settings, parsed, catalogue, inventory)
     return settings
+
+
+def _questions(items: list[str], catalogue: Catalogue) -> list[CveQuestion]:
+    """A name may have spaces in it. A list that was pasted may also have them, or semicolons, between its ids."""
+    if len(items) > _MOST_CVES:
+        raise MitigationError(f"mitigation_cve names more than the limit of {_MOST_CVES}. Ask about fewer at a time.")
+    questions: dict[str, CveQuestion] = {}
+    for item in items:
+        is_list = not catalogue.flaws_called(item) and re.search(r"(?i);|\scve", item)
+        for word in re.findall(r"[^;\s]+", item) if is_list else [item]:
+            if squeeze(word) not in questions:
+                questions[squeeze(word)] = {"id": word, "vulnerabilities": catalogue.find_vulnerabilities(word)}
+    return list(questions.values())
 
 
 def load_catalogue(value: object) -> dict[str, Any]:

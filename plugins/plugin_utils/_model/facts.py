@@ -31,7 +31,11 @@ class Vulnerability(_VulnerabilityExtras):
     remedy: Remedy | None
 
 
-class Cpu(TypedDict):
+class _NewerCpu(TypedDict, total=False):
+    bugs: list[str] | None
+
+
+class Cpu(_NewerCpu):
     vendor: str | None
     model_name: str | None
     family: int | None
@@ -61,7 +65,11 @@ class Virtual(TypedDict):
     hypervisor: str | None
 
 
-class Microcode(TypedDict):
+class _NewerMicrocode(TypedDict, total=False):
+    missing_fixes: list[str] | None
+
+
+class Microcode(_NewerMicrocode):
     running: str | None
     revisions: dict[str, int]
     firmware: str | None

@@ -5,6 +5,8 @@ from typing import Literal, TypedDict
 
 # From best to worst. A host has the worst status among its findings, so enforcement makes a fixable one pass.
 PolicyStatus = Literal["compliant", "excepted", "pending_reboot", "drift", "fixable", "unjudged", "not_fixable"]
+# In the order of action: the easiest first.
+ActionKind = Literal["parameter", "reboot", "microcode", "kernel", "hypervisor", "none"]
 RequiredState = Literal["mitigated", "partial", "not_affected", "any"]
 
 
@@ -35,6 +37,7 @@ class _Rule(Audience):
 
 class Rule(_Rule, total=False):
     where: str
+    ids: list[str]  # What standards call the rule.
 
 
 class PolicyException(Audience):
@@ -53,7 +56,13 @@ class Policy(TypedDict):
     exceptions: list[PolicyException]
 
 
-class Finding(TypedDict):
+class _FindingExtras(TypedDict, total=False):
+    ids: list[str]
+    kind: ActionKind
+    action: str
+
+
+class Finding(_FindingExtras):
     # None where a report could not judge a stored record.
     rule: str | None
     subject: str
@@ -61,7 +70,11 @@ class Finding(TypedDict):
     reason: str
 
 
-class Verdict(TypedDict):
+class _VerdictExtras(TypedDict, total=False):
+    ids: dict[str, list[str]]  # Of the rules that apply and have any.
+
+
+class Verdict(_VerdictExtras):
     status: PolicyStatus
     passes: bool
     boot_unread: bool

@@ -47,7 +47,8 @@ class RunOptions(TypedDict, total=False):
     margin_percent: float | None
     budget_percent: float | None
     cohort_by: list[str] | None
-    cve: CveQuestion | None
+    cve: CveQuestion | None  # Release 1.0.0 took only one.
+    cves: list[CveQuestion] | None
     catalogue: dict[str, Any] | None
     study: str | None
     policy: bool

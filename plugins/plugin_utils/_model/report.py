@@ -3,8 +3,8 @@
 
 from typing import Any, Literal, TypedDict
 
-from .facts import Readiness, ReadinessStatus, RemedyKind, State
-from .policy import Finding, PolicyStatus
+from .facts import MicrocodeStatus, Readiness, ReadinessStatus, RemedyKind, State
+from .policy import ActionKind, Finding, PolicyStatus
 from .records import Better, Category, ChangeResult, Left, Relation, Status
 from .settings import BootMethod, CveQuestion, Method, Profile
 
@@ -55,8 +55,12 @@ class HostEntry(TypedDict):
     cohort: str | None
     groups: list[str]
     emulated: bool
+    cpu: str | None
+    guest: bool | None
     kernel: str | None
     microcode: str | None
+    microcode_status: MicrocodeStatus | None
+    missing_fixes: list[str] | None
     policy: PolicyStatus | None
     readiness: Readiness | None
     read_in: str | None
@@ -286,16 +290,51 @@ class CpuModel(TypedDict):
     revisions: list[Revision]
 
 
+class ActionEntry(OnHosts):
+    kind: ActionKind
+    action: str
+    subjects: list[str]
+
+
+class AdvisoryFinding(OnHosts):
+    state: State
+    text: str
+    kind: ActionKind | None
+    action: str | None
+
+
+class AdvisoryEntry(Protection):
+    source: str
+    date: str
+    findings: list[AdvisoryFinding]
+
+
 class Exposure(TypedDict):
     groups: list[HostGroup]
     vulnerabilities: list[VulnerabilityEntry]
     microcode: list[CpuModel]
+    advisories: list[AdvisoryEntry]
+    actions: list[ActionEntry]
+    asked: list[CveQuestion]
 
 
-class CveAnswer(CveQuestion):
+class CveHosts(TypedDict):
+    id: str
     exposed: list[str]
-    unknown: list[str]
     safe: list[str]
+    unknown: list[str]
+
+
+class CveAnswer(CveHosts):
+    vulnerabilities: list[str]
+
+
+class RuleEntry(TypedDict):
+    name: str
+    ids: list[str]
+    passing: list[str]
+    excepted: list[str]
+    failing: list[str]
 
 
 class PolicyFinding(Finding, OnHosts):
@@ -307,7 +346,10 @@ class Compliance(TypedDict):
     failing: list[str]
     unchecked: list[str]
     boot_unread: list[str]
+    fixable: list[str]
+    actions: list[ActionEntry]
     findings: list[PolicyFinding]
+    rules: list[RuleEntry]
     warnings: list[Remark]
 
 
@@ -436,6 +478,7 @@ class Report(TypedDict):
     notes: list[Remark]
     exposure: Exposure
     cve: CveAnswer | None
+    cves: list[CveHosts]
     policy: Compliance | None
     readiness: FleetReadiness | None
     changes: list[ChangeEntry]

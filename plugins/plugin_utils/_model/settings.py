@@ -91,7 +91,7 @@ class Settings(ExperimentSettings):
     bootloader: str
     policy: Policy | None
     sysroot: str | None
-    cve: CveQuestion | None
+    cve: list[CveQuestion] | None
     reboot_ok: bool
     serial: str
     allow_slices: bool

@@ -111,6 +111,8 @@ def requirements(value: object, catalogue: Catalogue) -> dict[str, Requirement]:
                 requirement = _requirement(wanted)
                 if requirement["mechanism"] and names == ["all"]:
                     raise MitigationError("A mechanism belongs to one vulnerability. Name it in place of 'all'.")
+                if requirement["mechanism"] and not catalogue.advisories.keys().isdisjoint(names):
+                    raise MitigationError("It has no status file, and so no mechanism. Require a state.")
             for name in names:
                 earlier = found.setdefault(name, requirement.copy())
                 if (earlier["state"], earlier["mechanism"]) != (requirement["state"], requirement["mechanism"]):

@@ -15,18 +15,19 @@ from ...module_utils._kernel.verify import failures, predict, verify
 from ...module_utils._kernel.vulnerabilities import INTEL
 from .._model.facts import Check
 from .._model.policy import PolicyException, Requirement, Rule
+from . import actions
 from .implications import Offence, offence
 from .situation import Situation
 from .tokens import Edit, covers, heeded, provides
 
 STATES = ("not_affected", "mitigated", "partial")
-_LEAVE_GUESTS_OUT = 'Audit its hypervisor, and leave guests out of the rule with where: "!(virtual.guest)".'
+LEAVE_GUESTS_OUT = 'Audit its hypervisor, and leave guests out of the rule with where: "!(virtual.guest)".'
 
 
 @dataclass
 class Demand:
     rule: str
-    kind: Literal["forbid", "parameter", "state", "cve", "mechanism", "smt", "host smt", "microcode"]
+    kind: Literal["forbid", "parameter", "state", "cve", "mechanism", "smt", "host smt", "microcode", "advisory"]
     subject: str
     # How the rule puts it, such as "forbids nopti".
     wording: str
@@ -40,6 +41,8 @@ class Demand:
     needs_reboot: bool = True
     # False when nobody can tell whether the demand is met. `problem` then says why.
     judged: bool = True
+    # What would meet it where parameters cannot.
+    action: actions.Action | None = None
     # For a forbidden token.
     offence: Offence | None = None
     # For a required CVE that has only a field in its status.
@@ -84,12 +87,14 @@ def required(rule: Rule, host: Situation) -> Iterator[Demand]:
         requirements = dict.fromkeys(names, everything) | requirements
     for name, requirement in requirements.items():
         demand = Demand(rule["name"], "state", name, f"requires {name}: {requirement['state']}")
-        if requirement["state"] == "any":
+        if requirement["state"] == "any" or (name in host.catalogue.advisories and name not in reported):
             continue
         if not reported:
             yield replace(demand, problem="The kernel reports no vulnerability status.")
         elif name == "old_microcode" and name not in reported and host.facts["cpu"]["vendor"] == INTEL:
-            yield replace(demand, problem="This kernel does not report it. Update the kernel.")
+            yield replace(
+                demand, problem="This kernel does not report it. Update the kernel.", action=actions.UPDATE_KERNEL
+            )
         elif name not in reported and host.could_have(name):
             problem = "These facts were gathered before that flaw was in the catalogue. Audit the host again."
             yield replace(demand, problem=problem, judged=False)
@@ -110,7 +115,7 @@ def _required_cves(rule: str, name: str, requirement: Requirement, host: Situati
         if state == "unknown":
             remedy = "Require l1tf instead." if name == "l1tf" else "Update the kernel."
             demand.problem = f"This kernel's {name} status does not say whether that is mitigated. {remedy}"
-            demand.judged = False
+            demand.judged, demand.action = False, None if name == "l1tf" else actions.UPDATE_KERNEL
             yield demand
         elif demand.fields and state != "not_affected" and requirement["state"] == "partial":
             yield _own_field(demand, state, host)
@@ -151,6 +156,8 @@ def _state(demand: Demand, required: str, host: Situation) -> Demand:
         enough = "partial" if name == "l1tf" else "any"
         sentences.append(f"The flaw matters only to a host that runs guests; for others, require '{name}: {enough}'.")
     demand.problem = " ".join(filter(None, sentences))
+    if remedy and remedy["kind"] != "parameter" and required != "not_affected":
+        demand.action = actions.action_for(remedy)
     if remedy and remedy["kind"] == "parameter" and required != "not_affected":
         add = [token for token in remedy["add"] if required == "mitigated" or token != "nosmt"]
         # The policy's other parameters can make one harmless, as retbleed=stuff does spectre_v2=retpoline.
@@ -163,7 +170,7 @@ def _state(demand: Demand, required: str, host: Situation) -> Demand:
 
 def _relied_on(name: str, status: str, required: str, contested: bool, host: Situation) -> list[str]:
     """What a later line must have for a good state to last."""
-    tokens = _keeping_smt_off(host) if required == "mitigated" and mechanisms.needs_smt_off(status) else []
+    tokens = keeping_smt_off(host) if required == "mitigated" and mechanisms.needs_smt_off(status) else []
     if contested or mechanisms.needs_parameter(status):
         own = "pti" if name == "meltdown" else name
         tokens += [token for token in host.running if cmdline.name_of(token) == own and not host.opened_by(token)]
@@ -201,8 +208,10 @@ def _mechanism(rule: str, name: str, choices: list[str], host: Situation) -> Dem
 
 def smt_off(rule: Rule, host: Situation) -> Iterator[Demand]:
     if host.facts["virtual"]["guest"]:
-        problem = f"A guest cannot see whether its hypervisor has SMT on. {_LEAVE_GUESTS_OUT}"
-        yield Demand(rule["name"], "host smt", "smt", "requires SMT off", problem, judged=False)
+        problem = f"A guest cannot see whether its hypervisor has SMT on. {LEAVE_GUESTS_OUT}"
+        yield Demand(
+            rule["name"], "host smt", "smt", "requires SMT off", problem, action=actions.AUDIT_HYPERVISOR, judged=False
+        )
     demand = Demand(rule["name"], "smt", "smt", "requires SMT off")
     smt = host.facts["smt"]
     if smt["active"] is None:
@@ -210,11 +219,11 @@ def smt_off(rule: Rule, host: Situation) -> Iterator[Demand]:
     elif smt["active"]:
         demand.problem, demand.edit = "SMT is on.", Edit(["nosmt"])
     else:
-        demand.edit = Edit(_keeping_smt_off(host))
+        demand.edit = Edit(keeping_smt_off(host))
     yield demand
 
 
-def _keeping_smt_off(host: Situation) -> list[str]:
+def keeping_smt_off(host: Situation) -> list[str]:
     """`nosmt` if a later boot would let SMT back on; nothing where the CPU or the firmware keeps it off."""
     holders = set(host.matching("nosmt", host.running))
     control = host.facts["smt"]["control"]
@@ -237,20 +246,32 @@ def microcode(rule: Rule, host: Situation) -> Demand:
     running, on_disk = host.facts["microcode"]["running"], host.facts["microcode"]["on_disk"]
     loader_off = host.matching("dis_ucode_ldr", host.running)
     if host.facts["virtual"]["guest"]:
-        demand.problem = f"A guest cannot verify the microcode. {_LEAVE_GUESTS_OUT}"
+        demand.problem = f"A guest cannot verify the microcode. {LEAVE_GUESTS_OUT}"
+        demand.action = actions.AUDIT_HYPERVISOR
     elif not running:
         demand.problem = "The kernel does not report the microcode revision."
     elif int(running, 16) < int(minimum, 16):
         installed = on_disk and int(on_disk, 16) >= int(minimum, 16)
         remedy = f"Revision {on_disk} is on disk: rebuild the initramfs" if installed else "Update the microcode"
         demand.problem = f"The host runs microcode {running}. {remedy} and reboot, or update the firmware."
+        demand.action = actions.after_removing(
+            loader_off, actions.LOAD_MICROCODE if installed else actions.UPDATE_MICROCODE
+        )
         if loader_off:
             demand.problem += f" Also remove {loader_off[0]}, which keeps the kernel from loading any."
-    elif not loader_off and int(host.facts["microcode"]["firmware"] or "0", 16) < int(minimum, 16):
-        # Without the loader, a later boot falls back to the firmware's revision.
+    else:
+        keep_loading_microcode(demand, int(minimum, 16), host)
+    return demand
+
+
+def keep_loading_microcode(demand: Demand, minimum: int, host: Situation) -> None:
+    """For a demand that the running revision meets. Without the loader, a later boot falls back to the firmware's."""
+    if (
+        not host.matching("dis_ucode_ldr", host.running)
+        and int(host.facts["microcode"]["firmware"] or "0", 16) < minimum
+    ):
         demand.culprits = host.matching("dis_ucode_ldr", host.tokens)
         demand.edit = Edit(remove=demand.culprits) if demand.culprits else None
-    return demand
 
 
 def parameters(host: Situation, line: str) -> Iterator[Demand]:

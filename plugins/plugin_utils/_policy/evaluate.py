@@ -11,8 +11,11 @@ from .contradictions import contradictions, without_lapsed_parameters
 from .demands import Demand
 from .judge import LINES, finding_for, judge, known_lines
 from .situation import HostPolicy, Situation
+from .weakening import weakenings
 
 STATUSES: tuple[PolicyStatus, ...] = get_args(PolicyStatus)
+FIXABLE: tuple[PolicyStatus, ...] = ("fixable", "drift", "pending_reboot")
+ORDER_OF_ACTION: tuple[PolicyStatus, ...] = (*FIXABLE, "not_fixable", "unjudged", "excepted", "compliant")
 
 NOT_COVERED = (
     "No rule of the policy covers this host. Check the rules' hosts, groups and where. To demand nothing of such "
@@ -31,7 +34,12 @@ def evaluate(policy: HostPolicy, facts: Facts, boot: BootFacts | None) -> Verdic
     except MitigationError as error:
         listed.append(_unjudged("(all)", "host", f"The host could not be judged. {error}"))
 
-    warnings = list(policy.expiry_warnings())
+    ids = {rule["name"]: rule["ids"] for rule in policy.policy["rules"] if "ids" in rule}
+    ids = {name: ids[name] for name in (*(rule["name"] for rule in host.rules), *host.undecided) if name in ids}
+    for finding in listed:
+        if finding["rule"] in ids:
+            finding["ids"] = ids[finding["rule"]]
+    warnings = [*weakenings(host), *policy.expiry_warnings()]
     if unread := " and of ".join(LINES[name] for name in ("default", "template") if name not in host.lines):
         warnings.append(f"Later boots could not be judged in full: the kernel command line of {unread} is unknown.")
     worst = max((finding["status"] for finding in listed), key=STATUSES.index, default=STATUSES[0])
@@ -40,6 +48,7 @@ def evaluate(policy: HostPolicy, facts: Facts, boot: BootFacts | None) -> Verdic
         "passes": worst in ("compliant", "excepted"),
         "boot_unread": bool(unread),
         "rules": [rule["name"] for rule in host.rules],
+        "ids": ids,
         "findings": listed,
         "warnings": warnings,
     }

@@ -3,7 +3,8 @@
 
 from .._model.facts import BootFacts
 from .._model.policy import Finding, PolicyStatus
-from . import demands
+from . import actions, demands
+from .advisories.demands import required_advisories
 from .demands import Demand
 from .exceptions import apply_exceptions, forbidding_rule
 from .situation import Situation
@@ -20,7 +21,7 @@ def judge(host: Situation, start: str | None = None) -> list[Demand]:
     """`start` is the line that enforcement would edit, where that is not the default line as it stands."""
     found = []
     for rule in host.rules:
-        found += [*demands.forbidden(rule, host), *demands.required(rule, host)]
+        found += [*demands.forbidden(rule, host), *demands.required(rule, host), *required_advisories(rule, host)]
         if rule["smt"]:
             found += demands.smt_off(rule, host)
         if rule["microcode"]:
@@ -64,7 +65,20 @@ def finding_for(demand: Demand, host: Situation) -> Finding | None:
     if exception := demand.exception or demand.tolerated_by:
         approval = f"Excepted until {exception['expires']}, approved by {exception['approved_by']}"
         status, reason = "excepted", f"{reason} {approval}: {exception['reason']}"
-    return {"rule": demand.rule, "subject": demand.subject, "status": status, "reason": reason}
+    finding: Finding = {"rule": demand.rule, "subject": demand.subject, "status": status, "reason": reason}
+    if status != "excepted":
+        finding["kind"], finding["action"] = _action(demand, status, [host.lines[name] for name in broken], host)
+    return finding
+
+
+def _action(demand: Demand, status: PolicyStatus, broken_lines: list[str], host: Situation) -> actions.Action:
+    if status == "pending_reboot":
+        return actions.REBOOT
+    if demand.edit and status != "unjudged":
+        for line in (*broken_lines, host.running_line):
+            if any(changes := difference(line, demand.edit.apply(line, host.catalogue))):
+                return actions.editing(*changes)
+    return demand.action or (actions.NOT_JUDGED if status == "unjudged" else actions.NO_REMEDY)
 
 
 def _drop_forbidden_edits(found: list[Demand], host: Situation) -> None:

@@ -22,7 +22,19 @@ _Clause = TypeVar("_Clause")
 _Seen = dict[tuple[str, str], object]
 
 POLICY_KEYS = ("rules", "exceptions", "name", "description")
-RULE_KEYS = ("name", "forbid", "require", "parameters", "smt", "microcode", "hosts", "groups", "where", "description")
+RULE_KEYS = (
+    "name",
+    "forbid",
+    "require",
+    "parameters",
+    "smt",
+    "microcode",
+    "hosts",
+    "groups",
+    "where",
+    "description",
+    "ids",
+)
 EXCEPTION_KEYS = ("hosts", "allow", "reason", "approved_by", "expires", "groups", "rules", "trials_only")
 
 _RULE_MEANINGS = {
@@ -127,6 +139,8 @@ def _rule(entry: object, number: int, seen: _Seen, catalogue: Catalogue) -> Rule
         "smt": _read(entry, "smt", clauses.smt),
         "microcode": _read(entry, "microcode", clauses.microcode),
     }
+    if ids := _read(entry, "ids", values.names, ","):
+        rule["ids"] = ids
     if "where" in entry:
         rule["where"] = _once(seen, entry, "where", checked_selector, catalogue)
     needed = rule["parameters"] + (["nosmt"] if rule["smt"] else [])

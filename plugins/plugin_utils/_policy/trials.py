@@ -64,7 +64,7 @@ def _may_follow_from(
     if demand.kind in ("host smt", "cve"):
         return False
     stops_loader = any(covers("dis_ucode_ldr", token, host.catalogue) for token in parameters)
-    if demand.kind == "microcode":
+    if demand.kind in ("microcode", "advisory"):
         return stops_loader
     if demand.kind == "state":
         entry = host.facts["vulnerabilities"].get(demand.subject)

@@ -10,7 +10,7 @@ from typing import cast, get_args
 from ...module_utils._errors import MitigationError
 from ...module_utils._kernel.catalogue import Catalogue
 from ...module_utils._record import FORMAT
-from .._experiment.cohorts import check_cohort_keys
+from .._experiment.cohorts import check_cohort_keys, cpu_name
 from .._model.policy import Policy
 from .._model.records import RunOptions, Status
 from .._model.report import BootEntry, HostEntry, Problem, Remark, Report
@@ -50,7 +50,7 @@ def build_report(
     margin, budget = (_percentage(key, options[key]) for key in ("margin_percent", "budget_percent"))
     margin = DEFAULT_MARGIN_PERCENT if margin is None else margin
     catalogue = Catalogue(options["catalogue"])
-    collator = Collator(runs, cohort_by)
+    collator = Collator(runs, cohort_by, catalogue)
     hosts = []
     for name, records in inputs.by_host():
         with _reading(f"host {name}"):
@@ -61,6 +61,8 @@ def build_report(
     # A run's warnings are about its own policy.
     standing = [run for run in runs.values() if not (run.replaced_by or policy)]
     notes: list[Remark] = [{"text": note, "hosts": [host.name]} for host in hosts for note in host.notes]
+    asked = options["cves"] or []
+    answers = [answer_cve(question, hosts, catalogue) for question in asked]
     report: Report = {
         "format": FORMAT,
         "runs": [run.entry() for run in runs.values()],
@@ -80,8 +82,9 @@ def build_report(
         "budget": {"percent": budget, "breaches": [], "unproven": []},
         "problems": _problems(hosts),
         "notes": by_hosts(notes),
-        "exposure": audit(hosts),
-        "cve": answer_cve(options["cve"], hosts) if options["cve"] else None,
+        "exposure": audit(hosts, catalogue, asked),
+        "cve": {**answers[0], "vulnerabilities": asked[0]["vulnerabilities"]} if asked else None,
+        "cves": answers,
         "policy": policy_section(hosts),
         "readiness": readiness_section(hosts),
         "changes": by_hosts(change_entry(host.name, record) for host in hosts for record in host.changes),
@@ -103,6 +106,8 @@ def _reading(whose: str) -> Iterator[None]:
 def _options(runs: Iterable[Run], overrides: RunOptions) -> RunOptions:
     options: dict[str, object] = dict.fromkeys(RunOptions.__annotations__)
     for given in (*(run.options for run in runs), overrides):
+        if question := given.get("cve"):
+            options["cves"] = [question]
         options.update({key: value for key, value in given.items() if value not in (None, "", [])})
     return cast(RunOptions, options)
 
@@ -146,8 +151,12 @@ def _host_entry(host: Host) -> HostEntry:
         "cohort": host.cohort_name,
         "groups": host.groups,
         "emulated": bool(facts and facts["virtual"]["emulated"]) or any(one.emulated for one in host.series),
+        "cpu": cpu_name(facts) if facts else None,
+        "guest": facts["virtual"]["guest"] if facts else None,
         "kernel": facts["kernel"]["release"] if facts else None,
         "microcode": facts["microcode"]["running"] if facts and not facts["virtual"]["guest"] else None,
+        "microcode_status": facts["microcode"]["status"] if facts else None,
+        "missing_fixes": host.missing_fixes,
         "policy": host.policy["status"] if host.policy else None,
         "readiness": host.readiness,
         "read_in": host.read_in,

@@ -13,6 +13,7 @@ from .._model.policy import Verdict
 from .._model.records import Better, Category, ChangeRecord, Left, Relation, Status
 from .._model.report import Confounder, OnHosts, Problem
 from .._model.settings import BootMethod, Method, Profile, Workload
+from .._policy.advisories.assess import Assessment
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -108,6 +109,9 @@ class Host:
     """Of its newest experiment. A host outside the sample has the cohort's name at most, and no settings."""
     facts: Facts | None = None
     """Only what its newest run read."""
+    advisories: dict[str, Assessment] = field(default_factory=dict)
+    """By those facts and today's catalogue, like `missing_fixes`."""
+    missing_fixes: list[str] | None = None
     read_in: str | None = None
     """The id of that run."""
     series: list[Series] = field(default_factory=list)

@@ -20,6 +20,7 @@ from .build import DAMAGE, build_report
 from .read.inputs import Inputs
 from .render.documents import render_markdown, render_page
 from .render.junit import junit_xml
+from .render.lists import hosts_csv, inventory_text
 from .render.overview import cohort_views
 from .render.prometheus import prometheus_text
 from .render.samples import samples_csv
@@ -70,6 +71,8 @@ def publish(
         _write(folder / "report.html", [render_page(report, views)])
         _write(folder / "junit.xml", [junit_xml(report, views)])
         _write(folder / "metrics.prom", [prometheus_text(report, views)])
+        _write(folder / "hosts.csv", hosts_csv(report))
+        _write(folder / "inventory.yml", [inventory_text(report)])
         if advice:
             _write(folder / POLICY_FILE, [advice])
         else:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
 from .._model.report import (
+    ActionEntry,
     ChangeEntry,
     Comparison,
     CostChange,
@@ -230,6 +231,14 @@ def change(row: ChangeEntry) -> str:
     """What was done to a kernel command line."""
     edits = [*(f"+{token}" for token in row["added"]), *(f"-{token}" for token in row["removed"])]
     return " ".join((row["action"], row["result"], *edits))
+
+
+def action(row: ActionEntry) -> str:
+    return f"{count(len(row['hosts']), 'host')}: {row['action']}"
+
+
+def rule(name: str, ids: Sequence[str]) -> str:
+    return f"{name} ({', '.join(ids)})" if ids else name
 
 
 _REPLICATION = (

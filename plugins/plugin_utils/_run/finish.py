@@ -7,7 +7,7 @@ from ...module_utils._errors import MitigationError
 from .._model.left import in_words, remedy
 from .._model.records import OutcomeRecord, PolicyRecord, RunRecord, of_kind, stamped
 from .._model.store import save_record
-from .._policy.evaluate import unmatched_rules
+from .._policy.evaluate import ORDER_OF_ACTION, unmatched_rules
 from . import folder
 from .bridge import awx
 from .context import HostContext, TaskResult
@@ -72,6 +72,7 @@ def judge_host(host: HostContext) -> TaskResult | None:
         return {how: True, "msg": f"{outcome['reason'] or ''} {state}".strip()}
     if verdict and not verdict["passes"] and behaviour.must_comply(host):
         broken = [finding for finding in verdict["findings"] if finding["status"] not in ("compliant", "excepted")]
+        broken.sort(key=lambda finding: ORDER_OF_ACTION.index(finding["status"]))
         reasons = " ".join(f"[{finding['status']}] {finding['reason']}" for finding in broken)
         raise MitigationError(f"The host breaks the policy. {reasons}")
     return {"changed": changed}

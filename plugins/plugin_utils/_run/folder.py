@@ -20,6 +20,8 @@ _REPORT_FILES = (
     "samples.csv",
     "junit.xml",
     "metrics.prom",
+    "hosts.csv",
+    "inventory.yml",
     "recommended-policy.yml",
 )
 _OWN_NAMES = {"records", "STOP", reserve.NAME, _MARK, _EARLIER, *_REPORT_FILES}

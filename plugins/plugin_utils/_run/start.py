@@ -114,7 +114,7 @@ def _describe(first: HostContext, hosts: list[HostContext], behaviour: Behaviour
             "margin_percent": settings["margin_percent"],
             "budget_percent": behaviour.budget(hosts),
             "cohort_by": settings["cohort_by"],
-            "cve": settings["cve"],
+            "cves": settings["cve"],
             "catalogue": settings["catalogue"],
             "study": settings["study"]["name"] if settings["study"] else None,
             "policy": bool(settings["policy"]),

@@ -56,7 +56,7 @@ argument_specs:
         type: raw
       mitigation_catalogue:
         description: >-
-          Your own vulnerabilities and parameters, as a file's path or its content.
+          Your own vulnerabilities, parameters and vendors' advisories, as a file's path or its content.
         type: raw
       mitigation_bootloader:
         description: >-
@@ -79,7 +79,7 @@ argument_specs:
         type: raw
       mitigation_cve:
         description: >-
-          A CVE id or a vulnerability's name. The audit says which hosts are exposed to it.
+          CVE ids or vulnerabilities' names, separated by commas. The report says which hosts are exposed to each.
         type: raw
       mitigation_reboot_ok:
         description: >-

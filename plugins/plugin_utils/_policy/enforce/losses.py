@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..demands import Demand, to_enforce
 from ..situation import Situation
 from ..tokens import covers, difference, heeded, provides
+from ..weakening import flaws_opened
 
 
 def losses(before: str, after: str, reboot: bool, found: list[Demand], host: Situation) -> Iterator[str]:
@@ -14,7 +15,7 @@ def losses(before: str, after: str, reboot: bool, found: list[Demand], host: Sit
     earlier_add, earlier_remove = difference(host.running_line, before) if reboot else ([], [])
     work = to_enforce(found)
     for token in dict.fromkeys(add + earlier_add):
-        if token in heeded(after) and host.catalogue.lowers_protection(token):
+        if token in heeded(after) and (host.catalogue.lowers_protection(token) or flaws_opened(token, host)):
             asking = [demand for demand in work if demand.asks_for(token, host.catalogue)]
             excepted = [demand for demand in found if token in demand.culprits]
             yield f"Protection is lost: {token} {_effect(token, host)}. {_permission(asking, excepted, token in add)}"

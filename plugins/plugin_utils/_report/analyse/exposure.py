@@ -1,22 +1,38 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The audit: like hosts as one row, what to do about each exposure, microcode, and the answer about one CVE."""
+"""The audit: like hosts as one row, what to do about each exposure, microcode, and the answers about CVEs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from ....module_utils._kernel.cves import cve_state
+from ....module_utils._kernel.lookup import Lookup
 from ..._experiment.cohorts import cpu_name
 from ..._model.facts import Facts, Microcode, State, Vulnerability
-from ..._model.report import CpuModel, CveAnswer, Exposure, ExposureFinding, HostGroup, Revision, VulnerabilityEntry
+from ..._model.report import (
+    AdvisoryEntry,
+    AdvisoryFinding,
+    CpuModel,
+    CveHosts,
+    Exposure,
+    ExposureFinding,
+    HostGroup,
+    Revision,
+    VulnerabilityEntry,
+)
 from ..._model.settings import CveQuestion
-from ..model import Host, by_hosts, grouped
+from ..._policy.actions import action_for
+from ..._policy.advisories.assess import Assessment
+from ..model import Host, by_hosts, collected, grouped
+from .actions import Need, in_order_of_action
 from .protection import SAFE_STATES
 
 UNSAFE_STATES: tuple[State, ...] = ("vulnerable", "partial", "unknown", "unreported")
 STATES: tuple[State, ...] = (*UNSAFE_STATES, "mitigated", "not_affected")
 """The worst first."""
+ANSWERS: tuple[Literal["exposed", "unknown", "safe"], ...] = ("exposed", "unknown", "safe")
 
 
-def audit(hosts: Sequence[Host]) -> Exposure:
+def audit(hosts: Sequence[Host], catalogue: Lookup, asked: list[CveQuestion]) -> Exposure:
     known = {host.name: host.facts for host in hosts if host.facts}
     # Equal facts are one shared object, which is far cheaper to compare than their content.
     alike = grouped(known, lambda name: (_group_name(known[name]), id(known[name]["vulnerabilities"])))
@@ -30,7 +46,41 @@ def audit(hosts: Sequence[Host]) -> Exposure:
             entries.setdefault(name, []).append((number, one))
     vulnerabilities = [_vulnerability(name, own, groups) for name, own in entries.items()]
     vulnerabilities.sort(key=lambda one: ([-one["hosts"][state] for state in UNSAFE_STATES], one["name"]))
-    return {"groups": groups, "vulnerabilities": vulnerabilities, "microcode": _microcode(known)}
+    assessed = collected((pair, host.name) for host in hosts for pair in host.advisories.items())
+    needs = [
+        Need(action_for(one.get("remedy")), name, groups[number]["hosts"])
+        for name, own in entries.items()
+        for number, one in own
+        if one["state"] not in SAFE_STATES
+    ]
+    needs += [Need(found.action, name, names) for (name, found), names in assessed.items() if found.action]
+    return {
+        "groups": groups,
+        "vulnerabilities": vulnerabilities,
+        "microcode": _microcode(known),
+        "advisories": list(_advisories(assessed, catalogue)),
+        "actions": in_order_of_action(needs),
+        "asked": asked,
+    }
+
+
+def _advisories(assessed: dict[tuple[str, Assessment], list[str]], catalogue: Lookup) -> Iterator[AdvisoryEntry]:
+    for name, advisory in catalogue.advisories.items():
+        findings = by_hosts(_advisory_finding(found, hosts) for (own, found), hosts in assessed.items() if own == name)
+        if findings:
+            yield {
+                "name": name,
+                "title": advisory.title,
+                "cves": list(advisory.cves),
+                "source": advisory.source,
+                "date": advisory.date,
+                "findings": sorted(findings, key=lambda finding: STATES.index(finding["state"])),
+            }
+
+
+def _advisory_finding(found: Assessment, hosts: list[str]) -> AdvisoryFinding:
+    kind, action = found.action or (None, None)
+    return {"state": found.state, "text": found.text, "kind": kind, "action": action, "hosts": hosts}
 
 
 def _group_name(facts: Facts) -> str:
@@ -86,11 +136,20 @@ def _model(facts: Facts) -> str:
     return cpu_name(facts) + (f" ({', '.join(parts)})" if parts else "")
 
 
-def answer_cve(question: CveQuestion, hosts: Sequence[Host]) -> CveAnswer:
-    """A host is safe only if its kernel says so of the CVE itself, in every status file that it belongs to."""
-    answer: CveAnswer = {**question, "exposed": [], "unknown": [], "safe": []}
+def answer_cve(question: CveQuestion, hosts: Sequence[Host], catalogue: Lookup) -> CveHosts:
+    """A host is safe only if it is so from the CVE itself, in every status file and advisory that it belongs to."""
+    answer: CveHosts = {"id": question["id"], "exposed": [], "safe": [], "unknown": []}
+    advisories = [name for name in question["vulnerabilities"] if name in catalogue.advisories]
+    files = [name for name in question["vulnerabilities"] if name not in advisories]
     for host in hosts:
-        states = {cve_state(question["id"], name, host.facts) for name in question["vulnerabilities"] if host.facts}
+        states: set[State] = set()
+        if host.facts:
+            # A newer kernel may have a status file for what was an advisory.
+            reported = [name for name in advisories if name in host.facts["vulnerabilities"]]
+            states.update(cve_state(question["id"], name, host.facts) for name in files + reported)
+            states.update(
+                host.advisories[one].state if one in host.advisories else "not_affected" for one in advisories
+            )
         if states & {"vulnerable", "partial"}:
             answer["exposed"].append(host.name)
         elif states and states.issubset(SAFE_STATES) and host.status != "unreachable":

@@ -19,6 +19,7 @@ from ..._model.records import OutcomeRecord, PlanRecord, Record, RunOptions, Run
 from ..._model.report import RunEntry
 from ..._model.settings import Workload
 from ..._model.storable import storable_options
+from ..._policy.advisories.assess import assess, missing_fixes
 from ..model import Host, Placement, Series, SharedPlan, grouped
 from .disclosure import without_secrets
 from .judgement import Judge, stored_verdict
@@ -131,7 +132,8 @@ class _HostRun:
 
 
 class Collator:
-    def __init__(self, runs: dict[str, Run], cohort_by: Sequence[str]) -> None:
+    def __init__(self, runs: dict[str, Run], cohort_by: Sequence[str], catalogue: Lookup) -> None:
+        self._catalogue = catalogue
         self._runs = runs
         self._cohort_by = cohort_by
         self._pool: dict[bytes, Any] = {}
@@ -164,6 +166,8 @@ class Collator:
             return
         host.facts, host.read_in = self._kept(part.facts), part.run.id
         host.readiness = self._share(part.reading.get("readiness"))
+        host.advisories = assess(part.facts, self._catalogue)
+        host.missing_fixes = missing_fixes(part.facts, self._catalogue)
         host.notes += part.reading.get("warnings") or ()
         if judge:
             host.policy = judge.verdict(host.name, host.groups, part.reading)

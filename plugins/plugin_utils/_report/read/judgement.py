@@ -40,7 +40,8 @@ def stored_verdict(record: Verdict) -> Verdict:
         status, passes = "unjudged", False
         findings += map(_unjudged, blind_spots)
         warnings = [text for text in warnings if text not in blind_spots]
-    return Verdict(status=status, passes=passes, findings=findings, warnings=warnings, boot_unread=unread, rules=[])
+    verdict = Verdict(status=status, passes=passes, findings=findings, warnings=warnings, boot_unread=unread, rules=[])
+    return {**verdict, "ids": ids} if (ids := record.get("ids")) else verdict
 
 
 def _unjudged(reason: str) -> Finding:

@@ -9,6 +9,7 @@ from ..._model.left import in_words
 from ..._model.records import ChangeResult, Status
 from ..._model.report import Report
 from .. import wording
+from ..analyse.exposure import ANSWERS
 from ..model import grouped
 from ..wording import printable
 from .overview import CohortView
@@ -27,7 +28,15 @@ class _Case(NamedTuple):
 
 
 def junit_xml(report: Report, views: Sequence[CohortView]) -> str:
-    cases = [*_hosts(report), *_policy(report), *_changes(report), *_cve(report), *_costs(views), *_budget(report)]
+    cases = [
+        *_hosts(report),
+        *_policy(report),
+        *_rules(report),
+        *_changes(report),
+        *_cve(report),
+        *_costs(views),
+        *_budget(report),
+    ]
     root = ElementTree.Element("testsuites", _totals("specfleet.mitigations", cases))
     for name, own in grouped(cases, lambda case: case.suite).items():
         suite = ElementTree.SubElement(root, "testsuite", _totals(name, own))
@@ -62,7 +71,7 @@ def _policy(report: Report) -> Iterator[_Case]:
         return
     lines: dict[str, list[str]] = {}
     for one in policy["findings"]:
-        rule = f", rule '{one['rule']}'" if one["rule"] else ""
+        rule = wording.rule(f", rule '{one['rule']}'", one.get("ids", ())) if one["rule"] else ""
         for name in one["hosts"]:
             lines.setdefault(name, []).append(f"{wording.words(one['status'])}{rule}: {one['reason']}")
     for warning in policy["warnings"]:
@@ -75,6 +84,15 @@ def _policy(report: Report) -> Iterator[_Case]:
         yield _Case("policy", name, outcome, "\n".join(lines.get(name) or [summary]))
 
 
+def _rules(report: Report) -> Iterator[_Case]:
+    for rule in report["policy"]["rules"] if report["policy"] else ():
+        outcome = "failure" if rule["failing"] else "skipped" if rule["excepted"] else None
+        lists = {"Failing": rule["failing"], "Excepted": rule["excepted"]}
+        lines = [f"{what}: {', '.join(hosts)}" for what, hosts in lists.items() if hosts]
+        lines.append(f"Passing: {wording.count(len(rule['passing']), 'host')}")
+        yield _Case("rules", wording.rule(rule["name"], rule["ids"]), outcome, "\n".join(lines))
+
+
 def _changes(report: Report) -> Iterator[_Case]:
     for change in report["changes"]:
         for host in change["hosts"]:
@@ -83,8 +101,8 @@ def _changes(report: Report) -> Iterator[_Case]:
 
 
 def _cve(report: Report) -> Iterator[_Case]:
-    if cve := report["cve"]:
-        for answer in ("exposed", "unknown", "safe"):
+    for cve in report["cves"]:
+        for answer in ANSWERS:
             for host in cve[answer]:
                 yield _Case("cve", f"{host}: {cve['id']}", None if answer == "safe" else "failure", answer)
 

@@ -18,8 +18,9 @@ from . import measured
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
+EXPOSED: tuple[State, ...] = ("vulnerable", "partial")
 _GAPS: tuple[tuple[Tone, tuple[State, ...], str], ...] = (
-    ("bad", ("vulnerable", "partial"), "Vulnerable or only partly mitigated"),
+    ("bad", EXPOSED, "Vulnerable or only partly mitigated"),
     ("warn", ("unknown", "unreported"), "Unknown or unreported, which is not safe,"),
 )
 _REFUSED = ("needs_drain", "measure_only", "blocked")
@@ -55,7 +56,20 @@ def fleet(report: Report) -> str:
 
 
 def statements(report: Report) -> list[Statement]:
-    parts = (_stranded, _updates, _cve, _policy, _readiness, _changes, _budget, _exposure, _baseline, _gaps, _age)
+    parts = (
+        _stranded,
+        _updates,
+        _cve,
+        _policy,
+        _readiness,
+        _changes,
+        _budget,
+        _exposure,
+        _advisories,
+        _baseline,
+        _gaps,
+        _age,
+    )
     return [statement for part in parts for statement in part(report)]
 
 
@@ -73,8 +87,16 @@ def _stranded(report: Report) -> Iterator[Statement]:
 
 
 def _cve(report: Report) -> Iterator[Statement]:
-    if not (cve := report["cve"]):
+    if len(report["cves"]) <= 2:
+        yield from (statement for cve in report["cves"] for statement in _one_cve(cve, report))
         return
+    for cve in sorted(report["cves"], key=lambda cve: (-len(cve["exposed"]), -len(cve["unknown"]))):
+        counts = tally({"exposed": len(cve["exposed"]), "unknown": len(cve["unknown"]), "safe": len(cve["safe"])})
+        tone: Tone = "bad" if cve["exposed"] else "warn" if cve["unknown"] else "plain"
+        yield Statement(tone, f"{cve['id']}: {counts}.")
+
+
+def _one_cve(cve: content.CveHosts, report: Report) -> Iterator[Statement]:
     if cve["exposed"]:
         text = f"{_hosts(cve['exposed'], 'is', 'are')} exposed: {listing(cve['exposed'])}"
         yield Statement("bad", f"{cve['id']}: {text}.")
@@ -95,6 +117,10 @@ def _policy(report: Report) -> Iterator[Statement]:
     counts = f" Of {checked:,} checked: {tally(policy['statuses'])}." if checked else ""
     if breaking:
         yield Statement("bad", f"{_hosts(breaking, 'breaks', 'break')} the policy.{counts}")
+    if fixable := policy["fixable"]:
+        first = policy["actions"][0]
+        text = f"Enforcement can fix findings on {count(len(fixable), 'host')}. First, {wording.action(first)}"
+        yield Statement("warn", f"{text} ({listing(first['hosts'])}).")
     if unjudged:
         text = f"{count(len(unjudged), 'host')} could not be judged by the policy, which is no pass"
         yield Statement("bad", f"{text}: {listing(unjudged)}.{'' if breaking else counts}")
@@ -180,8 +206,9 @@ def _exposure(report: Report) -> Iterator[Statement]:
             hosts = sum(len(group["hosts"]) for group in groups)
             yield Statement(tone, f"{what} on {hosts:,} of {total}: {listing(titles) or 'everything'}.")
     if not gaps:
-        tone = "good" if _is_complete(report) else "plain"
-        yield Statement(tone, f"On the {total} read, every vulnerability is mitigated or does not affect the CPU.")
+        tone = "good" if _is_complete(report) and not open_advisories(report) else "plain"
+        what = "every vulnerability that the kernel reports" if open_advisories(report) else "every vulnerability"
+        yield Statement(tone, f"On the {total} read, {what} is mitigated or does not affect the CPU.")
     for model in [model for model in exposure["microcode"] if model["differs"]][:2]:
         revisions = sorted({revision["running"] or "unknown" for revision in model["revisions"]})
         yield Statement("warn", f"Microcode is not uniform on {model['cpu']}: {listing(revisions)}.")
@@ -193,6 +220,19 @@ def _updates(report: Report) -> Iterator[Statement]:
     for update in ([one for one in updates if one["changes"]] or updates)[:2]:
         for sentence in measured.answer(update):
             yield Statement("warn" if sentence == measured.NO_CONTROLS else "plain", sentence)
+
+
+def _advisories(report: Report) -> Iterator[Statement]:
+    if is_experiment(report):
+        return
+    findings = open_advisories(report)
+    for tone, states, what in _GAPS:
+        if own := [(one["title"], finding["hosts"]) for one, finding in findings if finding["state"] in states]:
+            hosts = count(len({host for __, names in own for host in names}), "host")
+            titles = listing(list(dict.fromkeys(title for title, __ in own)))
+            yield Statement(tone, f"{what} on {hosts}, of the flaws that no kernel reports: {titles}.")
+    if lacking := [name for name, host in report["hosts"].items() if host["missing_fixes"]]:
+        yield Statement("warn", f"{_hosts(lacking, 'runs', 'run')} microcode that lacks a fix: {listing(lacking)}.")
 
 
 def _baseline(report: Report) -> Iterator[Statement]:
@@ -257,6 +297,16 @@ def open_findings(report: Report) -> list[tuple[content.VulnerabilityEntry, cont
         for finding in vulnerability["findings"]
         if finding["state"] not in SAFE_STATES
     ]
+
+
+def open_advisories(report: Report) -> list[tuple[content.AdvisoryEntry, content.AdvisoryFinding]]:
+    advisories = report["exposure"]["advisories"]
+    return [(one, finding) for one in advisories for finding in one["findings"] if finding["state"] not in SAFE_STATES]
+
+
+def actions(report: Report) -> list[content.ActionEntry]:
+    """A policy says which exposures matter."""
+    return report["policy"]["actions"] if report["policy"] else report["exposure"]["actions"]
 
 
 class CohortView(NamedTuple):

@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""metrics.prom, for node_exporter's textfile collector. The series grow with the cohorts, not with the hosts."""
+"""metrics.prom, for node_exporter's textfile collector."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from ..._model.left import STATES
 from ..._model.report import Comparison, Level, Report
+from ..analyse.exposure import ANSWERS
+from ..analyse.exposure import STATES as FLAW_STATES
 from ..model import grouped
 from ..wording import printable
 from . import measured
+from .lists import open_flaws
 from .overview import CohortView, read_times, unjudged_hosts, unread_hosts
 
 _HELP = {
@@ -19,7 +22,15 @@ _HELP = {
     "unrestored_hosts": "Hosts that are not verified back on their default boot.",
     "left_hosts": "Hosts that a run has left locked, drained or in a trial, by state.",
     "vulnerability_hosts": "Hosts by vulnerability and state.",
-    "cve_hosts": "Hosts by their answer about the CVE that was asked for.",
+    "cve_hosts": "Hosts by their answer about each CVE that was asked for.",
+    "advisory_hosts": "Hosts by state, for each vulnerability that no status file reports.",
+    "host_read": "1 if the newest run for the host read it.",
+    "host_vulnerability": "1 for each vulnerability that the host is not known to be safe from, with its state.",
+    "host_cve": "1 for the host's answer about each CVE that was asked for.",
+    "host_microcode_outdated": "1 if newer microcode is on the host's disk than it runs.",
+    "host_microcode_missing_fixes": "Known fixes that the host's running microcode lacks.",
+    "host_policy_failing": "1 if the host breaks the policy, or could not be judged by it.",
+    "host_policy_fixable": "1 if enforcement can fix any of the host's findings.",
     "policy_hosts": "Hosts by policy status; unchecked ones have no verdict.",
     "policy_failing_hosts": "Hosts that break the policy, or could not be judged by it.",
     "policy_unjudged_hosts": "Hosts that could not be judged by the policy.",
@@ -43,7 +54,12 @@ _Sample = tuple[str, Mapping[str, object], float]
 
 def prometheus_text(report: Report, views: Sequence[CohortView]) -> str:
     lines = []
-    samples = [*_updates(report), *_fleet(report), *(sample for view in views for sample in _cohort(view))]
+    samples = [
+        *_updates(report),
+        *_fleet(report),
+        *_hosts(report),
+        *(sample for view in views for sample in _cohort(view)),
+    ]
     for name, own in grouped(samples, lambda sample: sample[0]).items():
         metric = f"specfleet_mitigations_{name}"
         lines += [f"# HELP {metric} {_HELP[name]}", f"# TYPE {metric} gauge"]
@@ -78,8 +94,12 @@ def _fleet(report: Report) -> Iterator[_Sample]:
     for vulnerability in report["exposure"]["vulnerabilities"]:
         for state, number in vulnerability["hosts"].items():
             yield "vulnerability_hosts", {"vulnerability": vulnerability["name"], "state": state}, number
-    if cve := report["cve"]:
-        for answer in ("exposed", "unknown", "safe"):
+    for advisory in report["exposure"]["advisories"]:
+        for state in FLAW_STATES:
+            number = sum(len(finding["hosts"]) for finding in advisory["findings"] if finding["state"] == state)
+            yield "advisory_hosts", {"vulnerability": advisory["name"], "state": state}, number
+    for cve in report["cves"]:
+        for answer in ANSWERS:
             yield "cve_hosts", {"cve": cve["id"], "answer": answer}, len(cve[answer])
     if policy := report["policy"]:
         yield from (("policy_hosts", {"status": status}, number) for status, number in policy["statuses"].items())
@@ -119,6 +139,27 @@ def _values(view: CohortView) -> Iterator[_Sample]:
     for row in view.deciding.comparisons:
         yield "workload_value", labels(row, row["reference"]), row["reference_value"]
         yield "workload_value", labels(row, row["profile"]), row["profile_value"]
+
+
+def _hosts(report: Report) -> Iterator[_Sample]:
+    """What is not known of a host has no series, so that it never reads as 0."""
+    unread, flaws, policy = set(unread_hosts(report)), open_flaws(report), report["policy"]
+    failing, fixable = ({*policy["failing"], *policy["unchecked"]}, {*policy["fixable"]}) if policy else ((), ())
+    for name, host in report["hosts"].items():
+        labels = {"host": name}
+        yield "host_read", labels, name not in unread
+        for flaw, state in flaws.get(name, ()):
+            yield "host_vulnerability", {**labels, "vulnerability": flaw, "state": state}, 1
+        if host["microcode_status"] in ("current", "outdated"):
+            yield "host_microcode_outdated", labels, host["microcode_status"] == "outdated"
+        if host["missing_fixes"] is not None:
+            yield "host_microcode_missing_fixes", labels, len(host["missing_fixes"])
+        if policy:
+            yield "host_policy_failing", labels, name in failing
+            yield "host_policy_fixable", labels, name in fixable
+    for cve in report["cves"]:
+        for answer in ANSWERS:
+            yield from (("host_cve", {"host": name, "cve": cve["id"], "answer": answer}, 1) for name in cve[answer])
 
 
 def _cohort(view: CohortView) -> Iterator[_Sample]:

@@ -24,33 +24,33 @@ def unguarded(cell: str) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _cell(text: str) -> str:
+def guarded(text: str) -> str:
     return printable(f"'{text}" if _FORMULA.match(text) else text)
 
 
-def _as_csv(rows: Sequence[Sequence[object]], quoting: Literal[0, 2] = csv.QUOTE_MINIMAL) -> str:
+def as_csv(rows: Sequence[Sequence[object]], quoting: Literal[0, 2] = csv.QUOTE_MINIMAL) -> str:
     written = io.StringIO()
     csv.writer(written, lineterminator="\n", quoting=quoting).writerows(rows)
     text = written.getvalue()
     # A spreadsheet may also split at a semicolon or a tab, and so find a formula, unless the cell is quoted.
     is_safe = quoting == csv.QUOTE_NONNUMERIC or not any(mark in text for mark in ";\t")
-    return text if is_safe else _as_csv(rows, csv.QUOTE_NONNUMERIC)
+    return text if is_safe else as_csv(rows, csv.QUOTE_NONNUMERIC)
 
 
 def samples_csv(cohorts: Sequence[Cohort], report: Report) -> Iterator[str]:
-    yield _as_csv([REQUIRED_COLUMNS + OPTIONAL_COLUMNS])
+    yield as_csv([REQUIRED_COLUMNS + OPTIONAL_COLUMNS])
     for cohort, described in zip(cohorts, report["cohorts"], strict=True):
         relations: dict[str, str] = {contrast["profile"]: contrast["relation"] for contrast in described["contrasts"]}
         relations[cohort.reference] = "reference"
         order = {profile: place for place, profile in enumerate(described["profiles"])}
         for series in cohort.members:
             for boot in sorted(series.boots, key=lambda boot: order[boot.profile]):
-                start = (_cell(series.host), _cell(boot.profile), boot.number)
+                start = (guarded(series.host), guarded(boot.profile), boot.number)
                 end = (relations.get(boot.profile, "unknown"), "yes" if series.emulated else "no")
                 rows = []
                 for metric, values in boot.runs.items():
-                    left = (*start, _cell(metric.workload), _cell(metric.name))
+                    left = (*start, guarded(metric.workload), guarded(metric.name))
                     texts = (metric.better, metric.unit, cohort.name, metric.tool, metric.category)
-                    right = (*map(_cell, texts), *end)
+                    right = (*map(guarded, texts), *end)
                     rows += [(*left, value, *right) for value in values]
-                yield _as_csv(rows)
+                yield as_csv(rows)

@@ -193,6 +193,19 @@ def remedies(report: Report) -> Table:
     return table(("Vulnerability", "State", "Detail", "Needs", "What to do", "Hosts"), rows)
 
 
+def actions(rows: Sequence[content.ActionEntry]) -> Table:
+    cells = ((wording.action(one), listing(one["subjects"], 8), listing(one["hosts"], 8)) for one in rows)
+    return table(("To do", "For", "Hosts"), cells)
+
+
+def advisories(report: Report) -> Table:
+    rows = (
+        (vulnerability(one), finding["state"], finding["text"], finding["action"], one["date"], hosts(finding["hosts"]))
+        for one, finding in overview.open_advisories(report)
+    )
+    return table(("Vulnerability", "State", "Detail", "What to do", "Lists as of", "Hosts"), rows)
+
+
 def host_groups(report: Report) -> Table:
     rows = []
     for group in report["exposure"]["groups"]:
@@ -211,7 +224,7 @@ def microcode(report: Report) -> Table:
     return table(("CPU", "Running", "On disk", "State", "Across the model", "Hosts"), rows)
 
 
-def cve(answer: content.CveAnswer) -> Table:
+def cve(answer: content.CveHosts) -> Table:
     answers = {"exposed": answer["exposed"], "unknown": answer["unknown"], "mitigated or not affected": answer["safe"]}
     rows = (
         (label, f"{len(names):,}", listing(names, 4 if names is answer["safe"] else MOST_ROWS))
@@ -223,7 +236,13 @@ def cve(answer: content.CveAnswer) -> Table:
 
 def policy_findings(policy: content.Compliance) -> Table:
     rows = (
-        (words(one["status"]), one["rule"], one["subject"], one["reason"], hosts(one["hosts"]))
+        (
+            words(one["status"]),
+            wording.rule(one["rule"] or "", one.get("ids", ())),
+            one["subject"],
+            one["reason"],
+            hosts(one["hosts"]),
+        )
         for one in policy["findings"]
     )
     return table(("State", "Rule", "Subject", "Reason", "Hosts"), rows)

@@ -168,27 +168,49 @@ def _host_deltas(view: CohortView, profile: str) -> tables.Table:
     return tables.table(("Host", *headers), cells, headers)
 
 
+def _exposures(report: Report) -> list[tuple[str, str, str, list[str]]]:
+    """Each with its state, remedy and hosts. Only those of the CVEs that were asked for, if any were."""
+    rows = [
+        (one["name"], finding["state"], (finding["remedy"] or finding)["text"], hosts)
+        for one, finding, hosts in overview.open_findings(report)
+    ] + [
+        (one["name"], finding["state"], f"{finding['text']} To do: {finding['action']}.", finding["hosts"])
+        for one, finding in overview.open_advisories(report)
+    ]
+    if not report["cves"]:
+        return [*rows]
+    # A status file can have a hole that is not the CVE's.
+    unsafe = collected(
+        (name, host)
+        for question, cve in zip(report["exposure"]["asked"], report["cves"], strict=True)
+        for name in question["vulnerabilities"]
+        for host in cve["exposed"] + cve["unknown"]
+    )
+    return [
+        (name, state, text, left)
+        for name, state, text, hosts in rows
+        if (left := sorted({*hosts} & {*unsafe.get(name, ())}))
+    ]
+
+
 def _lists(report: Report) -> list[tuple[str, list[str]]]:
     def line(hosts: list[str], what: str, reason: str | None) -> str:
         return f"{what} ({tables.hosts(hosts)})" + (f": {reason}" if reason else "")
 
     findings = report["policy"]["findings"] if report["policy"] else []
-    exposures = [] if report["policy"] or overview.is_experiment(report) else overview.open_findings(report)
-    if cve := report["cve"]:
-        # A status file can have a hole that is not this CVE's.
-        safe = set(cve["safe"])
-        asked = [entry for entry in exposures if entry[0]["name"] in cve["vulnerabilities"]]
-        exposures = [(one, finding, left) for one, finding, hosts in asked if (left := sorted(set(hosts) - safe))]
+    exposures = [] if report["policy"] or overview.is_experiment(report) else _exposures(report)
+    is_general = report["policy"] or not (report["cves"] or overview.is_experiment(report))
     lists = {
         "Hosts without a result": [line(hosts, status, why) for status, why, hosts in overview.without_result(report)],
         "Changes": [line(one["hosts"], wording.change(one), one["reason"]) for one in report["changes"]],
+        "To do": [
+            f"{wording.action(one)} ({wording.listing(one['hosts'], 3)}), for {wording.listing(one['subjects'], 3)}"
+            for one in (overview.actions(report) if is_general else ())
+        ],
         "Policy findings": [
             line(one["hosts"], f"{wording.words(one['status'])}, {one['subject']}", one["reason"]) for one in findings
         ],
-        "Exposures": [
-            line(hosts, f"{one['name']} {finding['state']}", (finding["remedy"] or finding)["text"])
-            for one, finding, hosts in exposures
-        ],
+        "Exposures": [line(hosts, f"{name} {state}", text) for name, state, text, hosts in exposures],
         "Left out": [
             line(one["hosts"], f"{wording.PROBLEM_NAMES[one['kind']]} {one['subject']}", one["reason"])
             for one in report["problems"]

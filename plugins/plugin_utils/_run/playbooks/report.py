@@ -28,7 +28,7 @@ class Reporting(Behaviour):
             budget_percent=settings["budget_percent"],
             cohort_by=settings["cohort_by"],
             catalogue=settings["catalogue"],
-            cve=settings["cve"],
+            cves=settings["cve"],
         )
         return publish(_inputs(first), first.run.folder, baseline_of(first), overrides, policy, own_policies)
 

@@ -24,6 +24,8 @@ FILES = (
     "samples.csv",
     "junit.xml",
     "metrics.prom",
+    "hosts.csv",
+    "inventory.yml",
     "recommended-policy.yml",
 )
 

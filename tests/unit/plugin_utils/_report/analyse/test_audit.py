@@ -42,7 +42,7 @@ def test_only_a_kernel_that_says_so_is_safe_from_a_cve(build):
 
 def test_a_host_without_any_status_is_not_called_mitigated(build):
     report = build(Run(playbook="audit").target("blank", {**make_facts(), "vulnerabilities": {}}))
-    assert [statement.tone for statement in overview.statements(report)] == ["warn"]
+    assert [statement.tone for statement in overview.statements(report)] == ["warn", "warn"]
 
 
 def test_policy_results_and_changes_are_grouped(build):

@@ -17,7 +17,7 @@ VMX_OPEN = "Mitigation: PTE Inversion; VMX: conditional cache flushes, SMT vulne
 
 def answer(word, facts):
     question = {"id": word, "vulnerabilities": Catalogue().find_vulnerabilities(word)}
-    result = answer_cve(question, [Host("one", "ok", facts=facts)])
+    result = answer_cve(question, [Host("one", "ok", facts=facts)], Catalogue())
     return next(key for key in ("safe", "exposed", "unknown") if result[key])
 
 
