@@ -28,7 +28,9 @@ def hosts_csv(report: Report) -> Iterator[str]:
     flaws, answers = open_flaws(report), {cve["id"]: _by_host(cve) for cve in report["cves"]}
     actions = collected((host, row["action"]) for row in overview.actions(report) for host in row["hosts"])
     header = ["host", "status", "reason", "groups", "cpu", "guest", "kernel", "microcode", "microcode_status"]
-    yield as_csv([[*header, "missing_fixes", "exposed_to", "unknown", "policy", "to_do", *map(guarded, answers)]])
+    yield as_csv(
+        [[*header, "missing_fixes", "exposed_to", "unknown", "policy", "to_do", "readiness", *map(guarded, answers)]]
+    )
     for name, host in report["hosts"].items():
         own = flaws.get(name, [])
         row = [
@@ -46,6 +48,7 @@ def hosts_csv(report: Report) -> Iterator[str]:
             " ".join(flaw for flaw, state in own if state not in overview.EXPOSED) if host["read_in"] else "all",
             host["policy"] or ("unchecked" if report["policy"] else ""),
             " | ".join(actions.get(name, ())),
+            host["readiness"]["status"] if host["readiness"] else "",
             *(by_host[name] for by_host in answers.values()),
         ]
         yield as_csv([[guarded(cell or "") for cell in row]])
