@@ -80,7 +80,7 @@ class Kexec(Switch):
         running = cmdline.kernel_tokens(running_line(self.stack.host) or "")
         named = [token for token in running if token.startswith("BOOT_IMAGE=")][:1]
         if named and entry.release != self.stack.host.value("/proc/sys/kernel/osrelease"):
-            named = [f"BOOT_IMAGE={entry.files[0]}"]
+            named = ["BOOT_IMAGE=" + entry.files[0].rpartition(")")[2]]
         return " ".join([*named, line])
 
     def _move(self, mark: str, other: str) -> None:

@@ -41,7 +41,7 @@ def purposes(intent: IntentRecord, after_canary: bool) -> list[Purpose]:
 
 
 def keeps_trial(intent: IntentRecord, after_canary: bool) -> bool:
-    return after_canary and intent.get("keep_trial", False) and intent.get("boot_method") != "kexec"
+    return after_canary and intent.get("keep_trial", False)
 
 
 def reboots(intent: IntentRecord, after_canary: bool) -> int:
