@@ -113,8 +113,34 @@ serial:
   playbooks: [ab, restore, enforce, rollback]
   run_wide: true
   description: >-
-    How many hosts are out of service at once, as a positive number or a percentage of those that have work to do. Give
-    it as an extra variable.
+    The most hosts that are out of service at once, as a positive number or a percentage of those that have work to do.
+failure_domains:
+  kind: plain
+  playbooks: [ab, restore, enforce, rollback]
+  description: >-
+    The host's racks, tiers or clusters, as a name, a list of names, or a mapping of names to a number or a percentage.
+    Only one host of each, or that many, is out of service at once.
+canaries:
+  kind: words
+  playbooks: [ab, enforce, rollback]
+  run_wide: true
+  description: >-
+    The hosts that go first, as a pattern. The plan picks one for each kind of host that has none among them.
+max_refused_drains:
+  kind: whole
+  limits: [1, 100000]
+  default: 5
+  playbooks: [ab, enforce, rollback]
+  run_wide: true
+  description: >-
+    Stop the run once the drain hook has failed on this many hosts. Until then, each is put back and tried again at the end.
+reboot_seconds:
+  kind: whole
+  limits: [1, 86400]
+  playbooks: [ab, restore, enforce, rollback]
+  description: >-
+    How long a reboot takes, for the plan and the deadline, until the run has seen one of a like host. By default 480,
+    or 120 on a virtual machine.
 allow_slices:
   kind: boolean
   default: false
@@ -176,8 +202,8 @@ deadline:
   playbooks: [ab, enforce, rollback]
   run_wide: true
   description: >-
-    No host starts after this time. A duration (C(4h), C(90m)), the next such time of day (C('05:30')), or a date and
-    time. It is the controller's local time unless it names a zone.
+    A host starts only if it can be back in service by this time. A duration (C(4h), C(90m)), the next such time of day
+    (C('05:30')), or a date and time. It is the controller's local time unless it names a zone.
 profiles:
   kind: structure
   playbooks: [ab]

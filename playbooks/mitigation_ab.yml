@@ -14,43 +14,34 @@
       ansible.builtin.import_tasks: tasks/plan_experiment.yml
 
 - name: Finish with the hosts that an earlier run left out of service
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'unfinished') }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  any_errors_fatal: false
-  debugger: never
-  timeout: 0
-  become: true
-  serial: "{{ mitigation_serial | default(1, true) }}"
-  tasks:
-    - name: Finish with the hosts that an earlier run left out of service
-      ansible.builtin.import_tasks: tasks/work.yml
+  ansible.builtin.import_playbook: plays/wave.yml
+  vars:
+    __mitigation_wave: unfinished
+    __mitigation_title: Finish with the hosts that an earlier run left out of service
 
 - name: Measure the canaries of pending kernel updates
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'first') }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  any_errors_fatal: false
-  debugger: never
-  timeout: 0
-  become: true
-  serial: "{{ mitigation_serial | default(1, true) }}"
-  tasks:
-    - name: Measure the canaries of pending kernel updates
-      ansible.builtin.import_tasks: tasks/work.yml
+  ansible.builtin.import_playbook: plays/wave.yml
+  vars:
+    __mitigation_wave: first
+    __mitigation_title: Measure the canaries of pending kernel updates
 
 - name: Measure
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'rest') }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  any_errors_fatal: false
-  debugger: never
-  timeout: 0
-  become: true
-  serial: "{{ mitigation_serial | default(1, true) }}"
-  tasks:
-    - name: Measure
-      ansible.builtin.import_tasks: tasks/work.yml
+  ansible.builtin.import_playbook: plays/wave.yml
+  vars:
+    __mitigation_wave: rest
+    __mitigation_title: Measure
+
+- name: Try again where no canary could start
+  ansible.builtin.import_playbook: plays/wave.yml
+  vars:
+    __mitigation_wave: first_again
+    __mitigation_title: Try again where no canary could start
+
+- name: Try again with the hosts that were passed over
+  ansible.builtin.import_playbook: plays/wave.yml
+  vars:
+    __mitigation_wave: rest_again
+    __mitigation_title: Try again with the hosts that were passed over
 
 - name: Report
   hosts: "{{ query('specfleet.mitigations.play_hosts', 'targets') }}"

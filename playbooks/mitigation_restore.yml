@@ -16,17 +16,10 @@
         __mitigation_playbook: restore
 
 - name: Restore
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'unfinished') }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  any_errors_fatal: false
-  debugger: never
-  timeout: 0
-  become: true
-  serial: "{{ mitigation_serial | default(1, true) }}"
-  tasks:
-    - name: Restore
-      ansible.builtin.import_tasks: tasks/work.yml
+  ansible.builtin.import_playbook: plays/wave.yml
+  vars:
+    __mitigation_wave: unfinished
+    __mitigation_title: Restore
 
 - name: Report
   hosts: "{{ query('specfleet.mitigations.play_hosts', 'targets') }}"

@@ -30,87 +30,40 @@
       ansible.builtin.import_tasks: ../tasks/leave_notes.yml
 
 - name: Finish with the hosts that an earlier run left out of service
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'unfinished') }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  any_errors_fatal: false
-  debugger: never
-  timeout: 0
-  become: true
-  serial: "{{ mitigation_serial | default(1, true) }}"
-  tasks:
-    - name: Finish with the hosts that an earlier run left out of service
-      ansible.builtin.import_tasks: ../tasks/work.yml
+  ansible.builtin.import_playbook: wave.yml
+  vars:
+    __mitigation_wave: unfinished
+    __mitigation_title: Finish with the hosts that an earlier run left out of service
 
 - name: Change the canaries
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'first') }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  any_errors_fatal: false
-  debugger: never
-  timeout: 0
-  become: true
-  serial: "{{ mitigation_serial | default(1, true) }}"
-  tasks:
-    - name: Change the canaries
-      ansible.builtin.import_tasks: ../tasks/work.yml
+  ansible.builtin.import_playbook: wave.yml
+  vars:
+    __mitigation_wave: first
+    __mitigation_title: Change the canaries
 
 - name: Soak
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'canaries') }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  any_errors_fatal: false
-  debugger: never
-  timeout: 0
-  become: true
-  tasks:
-    - name: Soak
-      ansible.builtin.import_tasks: ../tasks/soak.yml
-
-- name: Note the canaries that have passed
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'canaries') }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  any_errors_fatal: false
-  debugger: never
-  timeout: 0
-  become: true
-  tasks:
-    - name: Note the canaries that have passed
-      specfleet.mitigations.mitigation_step:
-        step: pass_canaries
-      run_once: true
-      register: __mitigation_step
-      ignore_errors: true
-
-    - name: Leave word of that on them, in case the run is cut short
-      ansible.builtin.import_tasks: ../tasks/leave_notes.yml
-
-- name: Undo the change on canaries that failed
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'revert') }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  any_errors_fatal: false
-  debugger: never
-  timeout: 0
-  become: true
-  serial: "{{ mitigation_serial | default(1, true) }}"
-  tasks:
-    - name: Undo the change on canaries that failed
-      ansible.builtin.import_tasks: ../tasks/work.yml
+  ansible.builtin.import_playbook: soak.yml
 
 - name: Change the other hosts
-  hosts: "{{ query('specfleet.mitigations.play_hosts', 'rest') }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  any_errors_fatal: false
-  debugger: never
-  timeout: 0
-  become: true
-  serial: "{{ mitigation_serial | default(1, true) }}"
-  tasks:
-    - name: Change the other hosts
-      ansible.builtin.import_tasks: ../tasks/work.yml
+  ansible.builtin.import_playbook: wave.yml
+  vars:
+    __mitigation_wave: rest
+    __mitigation_title: Change the other hosts
+
+- name: Try again where no canary could start
+  ansible.builtin.import_playbook: wave.yml
+  vars:
+    __mitigation_wave: first_again
+    __mitigation_title: Try again where no canary could start
+
+- name: Soak
+  ansible.builtin.import_playbook: soak.yml
+
+- name: Try again with the hosts that were passed over
+  ansible.builtin.import_playbook: wave.yml
+  vars:
+    __mitigation_wave: rest_again
+    __mitigation_title: Try again with the hosts that were passed over
 
 - name: Report
   hosts: "{{ query('specfleet.mitigations.play_hosts', 'targets') }}"

@@ -10,4 +10,7 @@
     step: check_host
 
 - name: Show the plan
-  ansible.builtin.import_tasks: announce.yml
+  specfleet.mitigations.mitigation_step:
+    step: announce
+  run_once: true
+  register: __mitigation_plan

@@ -31,4 +31,6 @@
     loop_var: __mitigation_place
 
 - name: Show the plan
-  ansible.builtin.import_tasks: announce.yml
+  specfleet.mitigations.mitigation_step:
+    step: announce
+  run_once: true

@@ -1,9 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 ---
-- name: Go straight on when there is no soak
-  ansible.builtin.meta: end_play
-  when: not __mitigation_plan.soak
-
 - name: Let the canaries soak
   specfleet.mitigations.mitigation_step:
     step: soak
@@ -23,10 +19,3 @@
 - name: Stop the rollout if the canary failed
   specfleet.mitigations.mitigation_step:
     step: judge_canary
-  register: __mitigation_step
-
-- name: Send it back to its old line
-  ansible.builtin.group_by:
-    key: "{{ __mitigation_step.group }}"
-  when: __mitigation_step.group is defined
-  changed_when: false

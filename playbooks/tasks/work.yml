@@ -4,12 +4,17 @@
 - name: Admit the next batch
   specfleet.mitigations.mitigation_step:
     step: admit
+    wave: "{{ __mitigation_wave }}"
   run_once: true
   register: __mitigation_batch
 
-- name: Leave the remaining hosts alone once the run is stopped
+- name: Leave the remaining hosts alone once none of them may start
   ansible.builtin.meta: end_play
   when: __mitigation_batch.stop
+
+- name: Go on to the next batch if no host of this one may start
+  ansible.builtin.meta: end_batch
+  when: not __mitigation_batch.turns
 
 - name: Lock the host
   specfleet.mitigations.mitigation_step:

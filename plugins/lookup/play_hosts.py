@@ -13,7 +13,8 @@ options:
   _terms:
     description:
       - V(targets) is the hosts of C(mitigation_hosts).
-      - V(unfinished), V(first), V(canaries), V(revert) and V(rest) are the hosts of that wave, and may be none.
+      - The name of a wave, such as V(first) or V(rest), is its hosts in the order of their batches, and may be none.
+      - With V(sizes) after it, the result is the size of each batch, for C(serial).
       - V(controller) is C(localhost), or any host where C(--limit) would leave that out.
     type: list
     elements: str
@@ -30,20 +31,25 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _raw:
-  description: Host patterns.
+  description: Host patterns, or sizes.
   type: list
   elements: str
 """
 
+import re
 from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.plugins.loader import lookup_loader
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils._inputs.values import plain
 from ..plugin_utils._run.bridge.action import scratch
-from ..plugin_utils._run.run import Run
+from ..plugin_utils._run.rollout.waves import batches_of
+
+
+def _pattern_of(host: str) -> str:
+    """Other characters could be taken for a list, a range or an exclusion."""
+    return host if re.fullmatch(r"[\w.-]+", host) else "~" + "".join(f"\\U{ord(one):08x}" for one in host) + "$"
 
 
 class LookupModule(LookupBase):
@@ -51,13 +57,11 @@ class LookupModule(LookupBase):
         if terms == ["controller"]:
             return ["all" if variables.get("ansible_limit") else "localhost"]
         if terms != ["targets"]:
-            notes = scratch()
-            # There is no run when Ansible only lists or checks the plays.
-            group = Run(**notes.run.get()).wave_group(terms[0]) if notes.run.has() else None
-            return ["all", f"&{group}"] if group in variables["groups"] else ["!all"]
+            batches = batches_of(scratch(), terms[0])
+            if terms[1:] == ["sizes"]:
+                return [str(len(batch)) for batch in batches] or ["1"]
+            return [_pattern_of(host) for batch in batches for host in batch] or ["!all"]
         templar: Any = self._templar
-        # A play sees no inventory variable. The first step compares this with what the hosts see.
-        scratch().serial_of_plays.put(plain(templar.template(variables.get("mitigation_serial")) or 1))
         pattern = templar.template(variables.get("mitigation_hosts") or "all")
         patterns = [str(part) for part in pattern] if isinstance(pattern, list) else [str(pattern)]
         names = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader, templar=templar)

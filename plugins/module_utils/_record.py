@@ -9,7 +9,7 @@ FORMAT = 1
 
 
 def timestamp(seconds: Optional[float] = None) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() if seconds is None else seconds))
 
 
 def new_record(kind: str, run: str, **fields: Any) -> Dict[str, Any]:

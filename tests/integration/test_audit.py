@@ -102,13 +102,6 @@ def test_a_pattern_and_a_limit_with_no_host_in_common_fail_the_job(tmp_path, pat
     assert done.says("matches no host within --limit b")
 
 
-def test_a_serial_that_the_plays_cannot_see_is_refused_and_spares_the_audit(tmp_path):
-    fleet = Fleet(tmp_path, "a", "b", variables={name: {"mitigation_serial": 2} for name in "ab"})
-    assert fleet.run("ab", reboot_ok=True).failed().says("mitigation_serial is read before any inventory variable")
-    assert not any(host.calls for host in fleet.values())
-    fleet.run("audit").succeeded()
-
-
 def test_the_role_makes_one_run_of_a_play_with_serial(tmp_path):
     fleet = Fleet(tmp_path, "a", "b", "c")
     play = {"hosts": "all", "serial": 2, "gather_facts": False, "roles": ["specfleet.mitigations.mitigation"]}

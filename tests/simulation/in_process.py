@@ -2,6 +2,7 @@
 """The real steps and modules on simulated hosts, without Ansible's processes, on a clock that never has to wait."""
 
 import contextlib
+import fnmatch
 import importlib
 import io
 import json
@@ -17,7 +18,7 @@ from ansible.module_utils.testing import patch_module_args
 from ansible_collections.specfleet.mitigations.plugins.module_utils._host import Host
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.bridge.trouble import note_trouble
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.context import HostContext, Unreachable
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.run import Run
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.rollout.waves import batches_of
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.scratch import Scratch
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.steps import take
 
@@ -119,7 +120,6 @@ class _Controller:
         }
         self._extra["hostvars"] = {host: self._own_values(host) for host in fleet}
         scratch.callback_is_loaded.put(True)
-        scratch.serial_of_plays.put(given.get("serial", 1))
 
     def variables(self, host):
         own = {"inventory_hostname": host, "group_names": self.fleet.groups.get(host, [])}
@@ -128,8 +128,8 @@ class _Controller:
     def _own_values(self, host):
         return self._inventory["vars"] | self._inventory["hosts"].get(host, {}) | self._extra
 
-    def wave(self, name):
-        return Run(**self.scratch.run.get()).wave_group(name)
+    def batches(self, wave):
+        return batches_of(Scratch(self.scratch.folder), wave)
 
     def step(self, host, place, arguments, variables):
         context = HostContext(_Ansible(self, place, variables), Scratch(self.scratch.folder), host)
@@ -180,6 +180,11 @@ class _Ansible:
 
     def check_hook(self, path):
         return False
+
+    def hosts_matching(self, patterns):
+        """Only names and groups, with wildcards."""
+        names = {host: [host, *groups] for host, groups in self._controller.fleet.groups.items()}
+        return [host for host in names if any(fnmatch.filter(names[host], pattern) for pattern in patterns)]
 
     def login(self):
         return self.variables.get("ansible_user")

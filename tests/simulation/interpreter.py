@@ -28,9 +28,21 @@ class EndPlay(Exception):
     pass
 
 
+class EndBatch(Exception):
+    pass
+
+
 @functools.cache
 def _load(path):
     return yaml.load(path.read_text(), yaml.CSafeLoader)
+
+
+def _plays(path, scope):
+    for play in _load(path):
+        if imported := play.get("ansible.builtin.import_playbook"):
+            yield from _plays(path.parent / imported, play.get("vars", {}) | scope)
+        else:
+            yield play, scope, path.parent
 
 
 @functools.cache
@@ -50,40 +62,36 @@ def _evaluate(value, variables):
 
 
 class Interpreter:
-    """`actions` has step(), reboot(), hook(), variables() and wave()."""
+    """`actions` has step(), reboot(), hook(), variables() and batches()."""
 
     def __init__(self, actions, hosts):
         self.actions = actions
         self.hosts = hosts
         self.failed = set()
         self._registered = {host: {} for host in hosts}
-        self._groups = {}
-        self._batch = hosts
+        self._batch = self._play_hosts = hosts
 
     def play_book(self, verb):
-        path, scope = ROOT / f"playbooks/mitigation_{verb}.yml", {}
-        if imported := _load(path)[0].get("ansible.builtin.import_playbook"):
-            path, scope = path.parent / imported, _load(path)[0]["vars"]
-        for play in _load(path):
-            hosts = [host for host in self._hosts_of(play) if host not in self.failed]
-            size = int(_evaluate(play["serial"], self._variables(hosts[0], {}))) if hosts and "serial" in play else 0
-            for first in range(0, len(hosts), size or len(self.hosts)):
-                self._batch = hosts[first : first + (size or len(hosts))]
+        for play, scope, folder in _plays(ROOT / f"playbooks/mitigation_{verb}.yml", {}):
+            batches = self._batches(play, scope)
+            self._play_hosts = [host for batch in batches for host in batch]
+            for batch in batches:
+                self._batch = [host for host in batch if host not in self.failed]
                 try:
-                    self.failed |= self._tasks(play["tasks"], self._batch, scope, path.parent)
+                    self.failed |= self._tasks(play["tasks"], self._batch, scope, folder)
+                except EndBatch:
+                    continue
                 except EndPlay:
                     break
-                if self.failed.issuperset(self._batch):
+                if self._batch and self.failed.issuperset(self._batch):
                     return
 
-    def _hosts_of(self, play):
-        wave = re.search(r"'(\w+)'\)", play["hosts"])[1]
-        if wave in ("targets", "controller"):
-            return self.hosts
-        return [host for host in self.hosts if host in self._groups.get(self.actions.wave(wave), ())]
+    def _batches(self, play, scope):
+        wave = _evaluate(play["hosts"], scope | {"query": lambda _, term: term})
+        return [self.hosts] if wave in ("targets", "controller") else self.actions.batches(wave)
 
     def _variables(self, host, scope):
-        magic = {"omit": None, "ansible_play_batch": self._batch, "ansible_play_hosts_all": self.hosts}
+        magic = {"omit": None, "ansible_play_batch": self._batch, "ansible_play_hosts_all": self._play_hosts}
         variables = self.actions.variables(host) | magic | self._registered[host]
         for name, value in scope.items():
             variables[name] = _evaluate(value, variables)
@@ -163,14 +171,11 @@ class Interpreter:
             self._register(task, host, self.actions.reboot(host, _evaluate(arguments, self._variables(host, scope))))
         return set()
 
-    def _group_by(self, task, arguments, hosts, scope, folder):
-        for host in hosts:
-            self._groups.setdefault(_evaluate(arguments["key"], self._variables(host, scope)), set()).add(host)
-        return set()
-
     def _meta(self, task, name, hosts, scope, folder):
         if name == "end_play":
             raise EndPlay
+        if name == "end_batch":
+            raise EndBatch
         assert name in ("clear_host_errors", "flush_handlers", "noop"), name
         return set()
 

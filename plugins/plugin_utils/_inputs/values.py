@@ -14,6 +14,7 @@ from ...module_utils._convert import Invalid, shown
 from ...module_utils._errors import MitigationError
 from .files import check_task_file, parse_yaml
 
+_JUST_PASSED_HOURS = 6
 _MONTHS = "january february march april may june july august september october november december"
 _TIME_OF_DAY = re.compile(r"(t| +)\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?$")
 
@@ -112,13 +113,25 @@ def deadline(value: object, now: float | None = None) -> float:
     try:
         if clock := re.fullmatch(r"([0-9]{1,2}):([0-9]{2})", typed):
             today = datetime.datetime.fromtimestamp(now).replace(hour=int(clock[1]), minute=int(clock[2]), second=0)
-            return (today if today.timestamp() > now else today + datetime.timedelta(days=1)).timestamp()
+            return _next_time_of_day(today.replace(microsecond=0), now)
         if re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]", typed):
             return datetime.datetime.fromisoformat(re.sub(r" ?(Z|UTC)$", "+00:00", typed)).timestamp()
     except ValueError as error:
         raise MitigationError(f"{shown(value)} is not a real time ({error}).") from error
     wanted = "a duration (4h, 90m), a quoted time of day ('05:30') or a date and time (2027-01-10 05:30)"
     raise Invalid(wanted, value, " YAML turns an unquoted 5:30 into the number 330.")
+
+
+def _next_time_of_day(today: datetime.datetime, now: float) -> float:
+    """A run that starts late must not get a window of almost a day."""
+    times = [(today + datetime.timedelta(days=days)).timestamp() for days in (-1, 0, 1)]
+    if any(0 <= now - one <= _JUST_PASSED_HOURS * 3600 for one in times):
+        following = datetime.datetime.fromtimestamp(min(one for one in times if one > now))
+        raise MitigationError(
+            f"{today:%H:%M} passed within the last {_JUST_PASSED_HOURS} hours, so that window is over. "
+            f"If you mean the next one, give its date too: '{following:%Y-%m-%d %H:%M}'."
+        )
+    return min(one for one in times if one > now)
 
 
 def date(value: object) -> str:

@@ -243,6 +243,7 @@ class StateRecord(_Envelope):
 
 class _ClaimedExtras(_Envelope, total=False):
     follow_up: FollowUp | None
+    domains: list[str]
     found: list[Left]
     left: list[Left]
     boot_id: str
@@ -335,6 +336,8 @@ class ResetRecord(_Envelope):
 
 
 class _ReleasedExtras(_Envelope, total=False):
+    # Its drain was refused, and it is back in service as it was.
+    passed_over: bool
     left: list[Left]
 
 

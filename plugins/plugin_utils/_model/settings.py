@@ -94,6 +94,11 @@ class Settings(ExperimentSettings):
     cve: list[CveQuestion] | None
     reboot_ok: bool
     serial: str
+    # Always None: a host's own are in `HostContext.failure_domains`.
+    failure_domains: None
+    canaries: list[str] | None
+    max_refused_drains: int
+    reboot_seconds: int | None
     allow_slices: bool
     waive: list[str]
     ticket: str | None

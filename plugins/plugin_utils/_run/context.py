@@ -69,6 +69,9 @@ class Ansible(Protocol):
     def check_hook(self, path: str) -> bool:
         """Raise if Ansible could not run all of this task file. Returns whether that depends on the host."""
 
+    def hosts_matching(self, patterns: list[str]) -> list[str]:
+        """In the whole inventory, whatever --limit says."""
+
     def login(self) -> str | None:
         """The user that the connection logs in as, where it is set."""
 
@@ -101,6 +104,14 @@ class HostContext:
         return self.scratch.inputs.get(self.name)["groups"]
 
     @cached_property
+    def failure_domains(self) -> list[tuple[str, str]]:
+        return self.scratch.inputs.get(self.name)["failure_domains"]
+
+    @property
+    def domain_names(self) -> list[str]:
+        return sorted({domain for domain, __ in self.failure_domains})
+
+    @cached_property
     def history(self) -> History:
         return History(self.run, self.name)
 
@@ -116,6 +127,11 @@ class HostContext:
     @property
     def follow_up(self) -> FollowUp | None:
         return self.scratch.follow_up.find(self.name)
+
+    @property
+    def is_canary(self) -> bool:
+        """Known once the plan is made. A host that stands in for a canary becomes one as its batch starts."""
+        return self.scratch.canary.has(self.name)
 
     @property
     def policy(self) -> HostPolicy | None:

@@ -40,7 +40,10 @@ class History:
 
     @property
     def of_attempt(self) -> list[Record]:
-        return [record for record in self.records if record["attempt"] == self.run.attempt]
+        """A host that was passed over starts afresh."""
+        records = [record for record in self.records if record["attempt"] == self.run.attempt]
+        ends = [number for number, record in enumerate(records, 1) if record.get("passed_over")]
+        return records[max(ends, default=0) :]
 
     def stamped(self, record: AnyRecord) -> AnyRecord:
         return stamped(record, self.run.id, host=self.host, attempt=self.run.attempt)

@@ -5,8 +5,9 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 
+from ...module_utils._convert import place
 from ...module_utils._errors import MitigationError
-from .._inputs import variables
+from .._inputs import domains, variables
 from .._inputs.settings import settings_from, without_secrets
 from .._inputs.values import plain
 from .._model.settings import Playbook, Settings
@@ -18,10 +19,13 @@ from .scratch import HostInputs
 def read_inputs(host: HostContext, playbook: Playbook) -> None:
     """Check one host's variables. A mistake is only noted, so that checked_settings() can report it once."""
     visible, scratch = host.ansible.variables, host.scratch
-    note: HostInputs = {"groups": list(map(str, visible["group_names"])), "key": "", "run_wide": {}, "error": None}
+    groups = list(map(str, visible["group_names"]))
+    note: HostInputs = {"groups": groups, "failure_domains": [], "key": "", "run_wide": {}, "error": None}
     try:
         variables.refuse_misspellings(name for name in visible if name.startswith("mitigation"))
         given = given_values(host, variables.used_by(playbook))
+        with place(variables.PREFIX + domains.NAME):
+            note["failure_domains"] = domains.parse(given.pop(domains.NAME, None))
         note["run_wide"] = {name: given.get(name) for name in variables.RUN_WIDE}
         key = note["key"] = hashlib.sha256(json.dumps([playbook, given]).encode()).hexdigest()
         # Most hosts have the same variables, and each distinct set is checked once.
@@ -45,7 +49,10 @@ def given_values(
     for name in names:
         if variables.PREFIX + name in visible:
             try:
-                given[name] = plain(host.ansible.template(visible[variables.PREFIX + name]))
+                value = host.ansible.template(visible[variables.PREFIX + name])
+                if name == domains.NAME:
+                    value = domains.with_names_filled_in(value, host.ansible.template)
+                given[name] = plain(value)
             except MitigationError as error:
                 raise MitigationError(f"{variables.PREFIX}{name} cannot be worked out: {error}") from error
     return given

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The parts that all plans have. Like hosts share a line, however many there are."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -44,7 +45,13 @@ def pending_kernels(hosts: Iterable[HostContext]) -> list[str]:
     return ["", "Kernel updates pending:", *lines] if lines else []
 
 
+def duration(seconds: float) -> str:
+    hours, minutes = divmod(math.ceil(seconds / 60), 60)
+    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
+
+
 def deadline_lines(run: Run) -> list[str]:
     if run.deadline is None:
         return []
-    return [f"No host starts after {time.strftime('%Y-%m-%d %H:%M %Z', time.localtime(run.deadline))}."]
+    when = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(run.deadline))
+    return [f"A host starts only if it can be back in service by {when}."]

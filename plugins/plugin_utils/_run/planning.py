@@ -1,13 +1,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Checking each host, showing the plan, and saying which hosts go on to be worked on, in which wave."""
 
-from collections import defaultdict
-
-from .._experiment.schedules import shuffled
 from . import survey
 from .context import HostContext, TaskResult
 from .playbooks.registry import behaviour_of, rebooting_behaviour_of
-from .run import Wave
+from .rollout.arranging import arrange
 
 
 def check_host(host: HostContext) -> TaskResult | None:
@@ -23,6 +20,12 @@ def announce(first: HostContext) -> TaskResult:
     how_to_go_on, result = behaviour.announce(hosts)
     planned = [host for host in hosts if not host.history.closed]
     working = [host for host in planned if behaviour.may_work(host)]
+    returning = [host for host in hosts if behaviour.may_work(host) and _is_to_return(host)]
+    for host in returning:
+        host.scratch.follow_up.put("return", host.name)
+    arrange(hosts, returning + working or planned)
+    if returning or working:
+        first.scratch.is_rolling.put(True)
     for host in planned:
         if not (behaviour.may_work(host) or host.history.begun):
             behaviour.pass_over(
@@ -30,8 +33,7 @@ def announce(first: HostContext) -> TaskResult:
             )
     if planned and not working:
         first.scratch.advice.put(f"Nothing was changed. To go on, {how_to_go_on}")
-    returning = [host for host in hosts if behaviour.may_work(host) and _is_to_return(host)]
-    return result | _waves(hosts, working, returning)
+    return result
 
 
 def leave_notes(host: HostContext) -> TaskResult:
@@ -44,33 +46,3 @@ def _is_to_return(host: HostContext) -> bool:
         return False
     runs = host.survey["runs"]
     return not runs["in_trial"] and bool(host.history.left or (runs["stray_files"] and not runs["lock"]))
-
-
-def _waves(hosts: list[HostContext], working: list[HostContext], returning: list[HostContext]) -> TaskResult:
-    """Each host's groups: those that an earlier run left out go first, then the canaries, then the rest."""
-    first, canaries = hosts[0], _canaries(working)
-    waves: dict[str, list[Wave]] = {host.name: [] for host in hosts}
-    for host in returning:
-        host.scratch.follow_up.put("return", host.name)
-        waves[host.name].append("unfinished")
-    for host in working:
-        if rebooting_behaviour_of(host).is_unfinished(host):
-            waves[host.name].append("unfinished")
-        else:
-            waves[host.name].append("first" if host.name in canaries else "rest")
-    for name in canaries:
-        waves[name].append("canaries")
-    return {
-        "groups": {name: list(map(first.run.wave_group, own)) for name, own in waves.items()},
-        "soak": bool(first.settings["soak_seconds"]) and ["rest"] in waves.values(),
-    }
-
-
-def _canaries(working: list[HostContext]) -> set[str]:
-    """One host of each kind. One that is out of service already costs nothing more."""
-    kinds = defaultdict(list)
-    for host in working:
-        if kind := rebooting_behaviour_of(host).canary_kind(host):
-            kinds[kind].append(host)
-    chosen = ([host for host in alike if host.history.left] or alike for alike in kinds.values())
-    return {shuffled(host.name for host in alike)[0] for alike in chosen}

@@ -3,12 +3,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from .._model.settings import Playbook
 from . import reserve
-
-Wave = Literal["unfinished", "first", "canaries", "revert", "rest"]
 
 
 @dataclass(frozen=True)
@@ -31,10 +28,6 @@ class Run:
     @property
     def stop_file(self) -> Path:
         return self.folder / "STOP"
-
-    def wave_group(self, wave: Wave) -> str:
-        """Ansible never takes a host out of a group, so each playbook of an invocation needs groups of its own."""
-        return f"mitigation_{wave}_{self.attempt[-6:]}"
 
     def stop(self, reason: str) -> None:
         """Take no further host out of service. The first reason stands."""

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypedDict, TypeVar
 
 from .._model.calls import Approval, Survey
 from .._model.records import FollowUp, Hook, MeasurementRecord, PlanDraft
+from .._model.rollout import Outage, Pace, Rollout, Work
 from .._model.settings import Settings
 from .._model.store import host_key
 from . import reserve
@@ -54,6 +55,8 @@ class Notes(Generic[_Value]):
 
 class HostInputs(TypedDict):
     groups: list[str]
+    # Each with its limit. They are not among the settings, which would then differ from rack to rack.
+    failure_domains: list[tuple[str, str]]
     # Hosts with the same variables have the same key to their settings.
     key: str
     run_wide: dict[str, object]
@@ -79,7 +82,6 @@ class Scratch:
         self.folder = folder
         self._settings_by_key: dict[str, Settings] = {}
         self.callback_is_loaded: Notes[bool] = Notes(folder, "callback")
-        self.serial_of_plays: Notes[object] = Notes(folder, "serial")
         self.inputs: Notes[HostInputs] = Notes(folder, "inputs")
         self.settings: Notes[Settings] = Notes(folder, "settings")
         self.hooks_vary: Notes[bool] = Notes(folder, "hooks_vary")
@@ -96,8 +98,6 @@ class Scratch:
         self.survey: Notes[Survey] = Notes(folder, "run/survey")
         self.draft: Notes[PlanDraft] = Notes(folder, "run/draft")
         self.checked: Notes[bool] = Notes(folder, "run/checked")
-        # By cohort and kernel: a host with that update pending has got through.
-        self.kernel_passed: Notes[bool] = Notes(folder, "run/kernel_passed")
         # The kinds of host whose canary has passed a change, each with the units that any reboot upsets.
         self.passed_kinds: Notes[dict[str, list[str]]] = Notes(folder, "run/passed_kinds")
         # What each host is to keep of the run's digest.
@@ -116,6 +116,23 @@ class Scratch:
         self.failed_task: Notes[Trouble] = Notes(folder, "run/failed_task")
         self.any_failed_task: Notes[Trouble] = Notes(folder, "run/any_failed_task")
         self.lost_connection: Notes[Trouble] = Notes(folder, "run/lost_connection")
+
+        self.rollout: Notes[Rollout] = Notes(folder, "run/rollout")
+        # A preview has a rollout too, but only to show it.
+        self.is_rolling: Notes[bool] = Notes(folder, "run/is_rolling")
+        self.admitted: Notes[dict[str, Work]] = Notes(folder, "run/admitted")
+        self.paces: Notes[dict[str, Pace]] = Notes(folder, "run/paces")
+        # A host was held back for the deadline.
+        self.is_late: Notes[bool] = Notes(folder, "run/is_late")
+        # By kind of host: a canary has got through.
+        self.cleared: Notes[bool] = Notes(folder, "run/cleared")
+        self.out: Notes[Outage] = Notes(folder, "run/out")
+        # Each of these holds the names of hosts. `refused` are those whose drain was.
+        self.canary: Notes[str] = Notes(folder, "run/canary")
+        self.started: Notes[str] = Notes(folder, "run/started")
+        self.refused: Notes[str] = Notes(folder, "run/refused")
+        self.to_soak: Notes[str] = Notes(folder, "run/to_soak")
+        self.to_revert: Notes[str] = Notes(folder, "run/to_revert")
 
     def strikes(self, cohort: str) -> Notes[list[Strike]]:
         return Notes(self.folder, f"run/strikes/{host_key(cohort)}")

@@ -88,10 +88,30 @@ argument_specs:
         default: false
       mitigation_serial:
         description: >-
-          How many hosts are out of service at once, as a positive number or a percentage of those that have work to do.
-          Give it as an extra variable.
+          The most hosts that are out of service at once, as a positive number or a percentage of those that have work
+          to do.
         type: raw
         default: "1"
+      mitigation_failure_domains:
+        description: >-
+          The host's racks, tiers or clusters, as a name, a list of names, or a mapping of names to a number or a
+          percentage. Only one host of each, or that many, is out of service at once.
+        type: raw
+      mitigation_canaries:
+        description: >-
+          The hosts that go first, as a pattern. The plan picks one for each kind of host that has none among them.
+        type: raw
+      mitigation_max_refused_drains:
+        description: >-
+          Stop the run once the drain hook has failed on this many hosts. Until then, each is put back and tried again
+          at the end.
+        type: raw
+        default: 5
+      mitigation_reboot_seconds:
+        description: >-
+          How long a reboot takes, for the plan and the deadline, until the run has seen one of a like host. By default
+          480, or 120 on a virtual machine.
+        type: raw
       mitigation_allow_slices:
         description: >-
           Accept running as one slice of an AWX job, although each slice takes its own hosts out of service.
@@ -137,8 +157,8 @@ argument_specs:
         type: raw
       mitigation_deadline:
         description: >-
-          No host starts after this time. A duration (C(4h), C(90m)), the next such time of day (C('05:30')), or a date
-          and time. It is the controller's local time unless it names a zone.
+          A host starts only if it can be back in service by this time. A duration (C(4h), C(90m)), the next such time
+          of day (C('05:30')), or a date and time. It is the controller's local time unless it names a zone.
         type: raw
       mitigation_profiles:
         description: >-

@@ -3,15 +3,17 @@
 
 import contextlib
 import math
-import time
 
 from ....module_utils._errors import MitigationError
 from ....module_utils._trial import steps
 from ..._model.records import ClaimedRecord, Left
+from ..._model.rollout import Wave
 from .. import reserve
 from ..context import HostContext, HostError, TaskResult, failure_status
 from ..playbooks.registry import rebooting_behaviour_of, sequence_of
 from ..remote import Remote, step_timeout
+from ..rollout import progress
+from ..rollout.waves import HOMEWARD_WAVES
 from . import hooks
 from .failures import recorded
 from .release import close_unclaimed
@@ -19,13 +21,14 @@ from .release import close_unclaimed
 _FIRST_CONTACT_SECONDS = 30
 
 
-def admit(first: HostContext) -> TaskResult:
-    """Once for each batch: may it start, and how many turns does it need?"""
-    batch = first.batch()
+def admit(first: HostContext, wave: Wave) -> TaskResult:
+    """Once for each batch: which of its hosts may start, and how many turns do they need?"""
     _stop_if_due(first)
-    if (reason := first.run.stop_reason()) and not any(map(_is_unfinished, batch)):
+    if (reason := first.run.stop_reason()) and wave not in HOMEWARD_WAVES:
         first.ansible.say(f"No further host is taken out of service. {reason}")
         return {"stop": True}
+    if not (batch := progress.choose(first, wave)):
+        return {"stop": batch is None, "turns": []}
     rounds = math.ceil(len(batch) / int(first.ansible.variables["ansible_forks"])) if len(batch) > 1 else 0
     first.scratch.waiting_seconds.put(rounds * max(map(_longest_turn, batch)))
     return {
@@ -40,17 +43,11 @@ def _stop_if_due(first: HostContext) -> None:
     run = first.run
     for name in first.scratch.held.all():
         run.stop(f"{name} was lost while it was out of service.")
-    if run.deadline is not None and time.time() >= run.deadline:
-        run.stop("The maintenance deadline passed.")
     for folder in (run.folder, first.scratch.folder):
         if not reserve.is_kept(folder):
             reason = f"A write to {folder} failed on the controller. Make room there, and run this again."
             run.stop(reason)
             first.scratch.objections.put([reason])
-
-
-def _is_unfinished(host: HostContext) -> bool:
-    return bool(host.follow_up) or rebooting_behaviour_of(host).is_unfinished(host)
 
 
 def _turns(host: HostContext) -> int:
@@ -65,6 +62,8 @@ def _longest_turn(host: HostContext) -> int:
 @recorded
 def claim(host: HostContext) -> TaskResult | None:
     """Lock the host, and mark it as drained before the drain hook runs."""
+    if host.name not in host.scratch.admitted.get():
+        return None
     history, sequence, timeout = host.history, sequence_of(host), host.settings["reboot_timeout"]
     if (history.closed and not host.follow_up) or not sequence.is_worth_starting():
         return None
@@ -81,6 +80,7 @@ def claim(host: HostContext) -> TaskResult | None:
     record: ClaimedRecord = {
         "kind": "claimed",
         "follow_up": host.follow_up,
+        "domains": host.domain_names,
         "found": found,
         "left": sorted({*found, *added}),
         "boot_id": look["boot_id"],
@@ -104,6 +104,7 @@ def _undo_claim(host: HostContext, error: MitigationError, found: list[Left]) ->
         # Whatever state the host is in, it is the other run's.
         host.history.add({"kind": "state", "left": []})
         close_unclaimed(host, rebooting_behaviour_of(host).refused_status, str(error))
+        progress.note_outage(host)
         return
     with contextlib.suppress(MitigationError):
         released = Remote(host).call(steps.release, in_service="drained" not in found)

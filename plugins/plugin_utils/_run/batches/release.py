@@ -19,6 +19,7 @@ from ..._model.records import (
 from ..context import HostContext, NeverCameBack, TaskResult, failure_status
 from ..playbooks.registry import rebooting_behaviour_of, sequence_of
 from ..remote import Remote
+from ..rollout import progress
 from . import hooks
 from .failures import while_held
 from .sequence import BootSequence
@@ -45,7 +46,8 @@ def release(host: HostContext) -> TaskResult:
     history, sequence = host.history, sequence_of(host)
     home, healthy = sequence.is_home(), not sequence.failed_since_arriving()
     failure = " ".join(dict.fromkeys(_reason(sequence, one) for one in history.failures))
-    outcome = history.stamped(_outcome(host, sequence, failure))
+    refused = _was_only_refused_a_drain(host, sequence)
+    outcome = history.stamped(_passed_over(host, failure) if refused else _outcome(host, sequence, failure))
     released: ReleasedRecord = {"kind": "released", "finished": not (failure or host.follow_up), "left": []}
     released = history.stamped(released)
     released["left"], trouble = _unlock(host, [released, outcome] if home and host.run.keeps_journal else [])
@@ -54,11 +56,29 @@ def release(host: HostContext) -> TaskResult:
         reason = f"{failure} Cleaning up failed, so run mitigation_restore.yml: {cause}".strip()
         outcome |= {"status": failure_status(cause), "reason": reason, "restored": False, "refused": False}
         released["finished"] = False
+    elif refused and released["left"]:
+        outcome["status"] = "failed"
+    elif refused:
+        released["passed_over"] = True
     # In this order, since a finished host is never looked at again.
     history.keep([outcome, released])
     host.scratch.held.drop(host.name)
     _end(host, is_safe=healthy and outcome["restored"] is not False)
+    if released.get("passed_over"):
+        progress.note_refusal(host)
     return {"changed": True}
+
+
+def _was_only_refused_a_drain(host: HostContext, sequence: BootSequence) -> bool:
+    """A host that stops answering in its drain has a fault of its own."""
+    failures = [(one["hook"], one["status"]) for one in host.history.failures]
+    return failures == [("drain", "failed")] and sequence.is_home() and not (host.follow_up or sequence.left_default())
+
+
+def _passed_over(host: HostContext, failure: str) -> OutcomeRecord:
+    reason = f"Passed over, since its drain was refused. {failure}"
+    rebooting_behaviour_of(host).pass_over(host, reason)
+    return {"kind": "outcome", "status": "skipped", "reason": reason, "restored": None}
 
 
 def _reason(sequence: BootSequence, failure: FailureRecord) -> str:
@@ -124,3 +144,4 @@ def _end(host: HostContext, is_safe: bool) -> None:
         host.run.stop(f"{host.name} is not back in service on its default entry.")
     elif host.history.has_failed:
         rebooting_behaviour_of(host).after_failure(host)
+    progress.note_end(host)

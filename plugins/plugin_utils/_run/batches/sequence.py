@@ -107,6 +107,10 @@ class BootSequence:
     def longest_jobs_seconds(self) -> int:
         return 0
 
+    def expected_jobs_seconds(self) -> float:
+        """Of all the remaining boots."""
+        return 0
+
     def conclude(self, failure: str | None) -> tuple[Status, str | None]:
         """Record what the run did here. Returns the status and reason of a host that had no failure."""
         return "audited", "Restored."

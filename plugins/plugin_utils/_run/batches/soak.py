@@ -31,8 +31,6 @@ def soak(first: HostContext) -> TaskResult:
 @recorded
 def check_canary(host: HostContext) -> TaskResult | None:
     """Also after a soak that was cut short, so that no canary keeps a change that is seen to be bad."""
-    if not host.history.finished:
-        return None
     host.scratch.held.put(host.name, host.name)
     sequence, remote = sequence_of(host), Remote(host, patience=_ANSWER_SECONDS)
     look = remote.call(steps.look, with_units=sequence.judges_units(), known_units=sequence.known_units())
@@ -43,19 +41,24 @@ def check_canary(host: HostContext) -> TaskResult | None:
 
 
 @while_held
-def judge_canary(host: HostContext) -> TaskResult | None:
+def judge_canary(host: HostContext) -> None:
     host.scratch.held.drop(host.name)
     if not host.history.failures:
-        return None
+        return
     host.run.stop(f"The change failed on {host.name}, during the soak.")
     # This stands unless the host gets back to its old line.
     reason = f"{host.history.failures[-1]['reason']} It keeps the change; mitigation_rollback.yml takes that back."
     host.history.close("failed", reason, True)
     host.scratch.follow_up.put("revert", host.name)
-    return {"group": host.run.wave_group("revert")}
+    host.scratch.to_revert.put(host.name, host.name)
 
 
 def pass_canaries(first: HostContext) -> None:
     """Once for all canaries. Without their whole soak they have shown too little for others to rely on."""
-    if first.scratch.soaked.find() or not first.settings["soak_seconds"]:
+    has_soaked = first.scratch.soaked.find() or not first.settings["soak_seconds"]
+    # Those that are tried again at the end need a soak of their own.
+    first.scratch.soaked.drop()
+    for host in first.batch():
+        first.scratch.to_soak.drop(host.name)
+    if has_soaked:
         rebooting_behaviour_of(first).pass_canaries(first.batch())

@@ -8,6 +8,7 @@ from typing import Any
 from ansible import constants, context
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import lookup_loader
 from ansible.utils.display import Display
 
 from ....module_utils._errors import MitigationError
@@ -72,6 +73,11 @@ class Bridge:
 
     def check_hook(self, path: str) -> bool:
         return HookCheck(self._action).check(path)
+
+    def hosts_matching(self, patterns: list[str]) -> list[str]:
+        loader, templar = self._action._loader, self._action._templar
+        names = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=loader, templar=templar)
+        return list(map(str, names.run(patterns, self.variables)))
 
     def login(self) -> str | None:
         user = self._action._play_context.remote_user

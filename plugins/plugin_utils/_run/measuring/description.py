@@ -1,23 +1,19 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """An experiment's plan as the operator reads it before consenting."""
 
-import math
 from collections import defaultdict
 
-from ....module_utils._workloads.registry import expected_seconds, repetition_seconds
+from ....module_utils._workloads.registry import repetition_seconds
 from ..._experiment.schedules import DESIGN
-from ..._model.records import FactsRecord, PlanRecord
+from ..._model.records import PlanRecord
 from ..._model.settings import Workload
 from ..._report.wording import count
 from .. import plan_text
 from ..context import HostContext
-from . import dry_run
-from .fairness import hosts_at_once
+from ..rollout.domains import hosts_at_once
+from ..rollout.estimate import work_of
+from .sequence import ExperimentSequence
 
-# Assumptions for the estimate only: a server spends minutes in firmware, a guest does not.
-_GUEST_REBOOT_SECONDS = 60
-_SERVER_REBOOT_SECONDS = 300
-_KEXEC_SECONDS = 60
 _UNMEASURED_BOOTS = 2
 _LARGE_COHORT = 20
 _SUGGESTED_SAMPLE = 10
@@ -40,7 +36,7 @@ def describe_plan(hosts: list[HostContext]) -> str:
         lines += [
             "",
             f"In all: {count(len(planned), 'host')}, {at_once} out of service at a time, "
-            f"{count(sum(map(_reboots, planned)), 'reboot')}, an estimated {_duration(total)}.",
+            f"{count(sum(map(_reboots, planned)), 'reboot')}, an estimated {plan_text.duration(total)}.",
             *plan_text.deadline_lines(hosts[0].run),
         ]
     return "\n".join(lines)
@@ -76,7 +72,7 @@ def _workload(item: Workload, plan: PlanRecord) -> str:
 
 def _size(members: list[HostContext]) -> list[str]:
     first, plan = members[0], members[0].history.plan
-    lines = [f"  Each host:  {count(_reboots(first), 'reboot')}, about {_duration(_seconds(first))}"]
+    lines = [f"  Each host:  {count(_reboots(first), 'reboot')}, about {plan_text.duration(_seconds(first))}"]
     if not plan["schedule"]:
         return lines
     width = DESIGN.expected_half_width(len(members), _rounds(plan))
@@ -97,25 +93,5 @@ def _reboots(host: HostContext) -> int:
 
 
 def _seconds(host: HostContext) -> float:
-    plan, guest = host.history.plan, host.history.latest(FactsRecord)["facts"]["virtual"]["guest"]
-    runs, settling = plan["runs"] + host.settings["counters"], host.settings["settle_seconds"]
-    measuring = sum(settling + _workload_seconds(plan, name, runs, plan["seconds"]) for name in plan["schedule"])
-    if name := dry_run.profile_for(host, plan):
-        measuring += _workload_seconds(plan, name, 0, min(plan["seconds"], dry_run.LONGEST_SECONDS))
-    rebooting = _GUEST_REBOOT_SECONDS if guest else _SERVER_REBOOT_SECONDS
-    # Only the way home passes through the firmware.
-    trial = _KEXEC_SECONDS if plan.get("boot_method") == "kexec" else rebooting
-    return rebooting + (_reboots(host) - 1) * trial + measuring
-
-
-def _workload_seconds(plan: PlanRecord, profile: str, runs: int, seconds: float) -> float:
-    own = plan["profiles"][profile].get("workload_options", {})
-    return sum(
-        expected_seconds(item["name"], item["options"] | own.get(item["label"], {}), runs, seconds)
-        for item in plan["workloads"]
-    )
-
-
-def _duration(seconds: float) -> str:
-    hours, minutes = divmod(math.ceil(seconds / 60), 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+    work = work_of(ExperimentSequence(host), _reboots(host))
+    return sum(seconds for __, seconds in work["reboots"]) + work["jobs_seconds"]

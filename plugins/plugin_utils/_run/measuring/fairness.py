@@ -11,6 +11,7 @@ from ....module_utils._errors import MitigationError
 from ....module_utils._workloads.registry import create
 from .. import plan_text
 from ..context import HostContext
+from ..rollout.domains import hosts_at_once
 
 _Thing = TypeVar("_Thing")
 _LOOPBACK = re.compile(r"localhost|127\.[0-9.]+|::1")
@@ -64,11 +65,6 @@ def require_fair_measurements(hosts: list[HostContext], forks: int) -> None:
             f"mitigation_serial takes {at_once} hosts at a time, but Ansible works on {forks}, so the others would "
             f"settle for longer before they are measured. Add --forks {at_once}, or lower mitigation_serial."
         )
-
-
-def hosts_at_once(serial: str, hosts: int) -> int:
-    wanted = hosts * int(serial[:-1]) // 100 if serial.endswith("%") else int(serial)
-    return max(1, min(hosts, wanted))
 
 
 def _targets(host: HostContext) -> Iterable[tuple[str, str]]:

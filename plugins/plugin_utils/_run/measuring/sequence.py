@@ -6,13 +6,13 @@ from collections import defaultdict
 from ....module_utils._kernel.facts import mitigation_state
 from ....module_utils._kernel.verify import failures, verify
 from ....module_utils._trial import steps
+from ....module_utils._workloads.registry import expected_seconds
 from ..._model.calls import Arrival
 from ..._model.records import DRY_RUN, ArrivedRecord, AskedBoot, BootRecord, ClaimedRecord, MeasurementRecord, Status
 from ..._model.settings import BootMethod
 from ..batches.sequence import HOME, BootSequence, Job, proof_boot
-from ..context import HostContext, TaskResult
+from ..context import TaskResult
 from ..remote import Remote
-from ..survey import pending_kernel
 from . import dry_run, strikes
 from .benchmarks import is_worth_measuring, source_of, unattended_seconds
 from .drafts import explain, exposes, policy_objections
@@ -20,24 +20,11 @@ from .drafts import explain, exposes, policy_objections
 _BOOTS_BEFORE_GIVING_UP = 2
 
 
-def untried_kernel(host: HostContext) -> str | None:
-    """The host's cohort and pending kernel, until such a host has got through the run."""
-    kernel = pending_kernel(host)
-    kind = f"{host.history.plan['cohort']} {kernel}"
-    return kind if kernel and not host.scratch.kernel_passed.has(kind) else None
-
-
 class ExperimentSequence(BootSequence):
     rereads_boot_files = False
 
     def is_worth_starting(self) -> bool:
         dropped, history = " ".join(strikes.drop_struck(self.host)), self.history
-        if not history.left and (kind := untried_kernel(self.host)):
-            # If the planned canary never started, the first of its kind in each batch stands in.
-            canary = next(other.name for other in self.host.batch() if untried_kernel(other) == kind)
-            if canary != self.host.name:
-                history.close("skipped", f"Its pending kernel has to pass on {canary} first. Resume the run.")
-                return False
         if not dropped or history.left or (self._is_comparable() and self._has_workloads()):
             return True
         reason = f"Nothing is left to measure in this cohort. {dropped}"
@@ -178,10 +165,24 @@ class ExperimentSequence(BootSequence):
         jobs = map(source_of(self.host).jobs, self.history.plan["profiles"])
         return max((sum(job["limit"] for job in of_profile) for of_profile in jobs), default=0)
 
+    def expected_jobs_seconds(self) -> float:
+        plan, settings = self.history.plan, self.host.settings
+        runs = plan["runs"] + settings["counters"]
+        profiles = [str(boot["profile"]) for boot in self._unmeasured_boots()]
+        total = sum(settings["settle_seconds"] + self._seconds_of(name, runs, plan["seconds"]) for name in profiles)
+        if name := dry_run.profile_for(self.host, plan):
+            total += self._seconds_of(name, 0, min(plan["seconds"], dry_run.LONGEST_SECONDS))
+        return total
+
+    def _seconds_of(self, profile: str, runs: int, seconds: float) -> float:
+        own = self.history.plan["profiles"][profile].get("workload_options", {})
+        return sum(
+            expected_seconds(item["name"], item["options"] | own.get(item["label"], {}), runs, seconds)
+            for item in self.history.plan["workloads"]
+        )
+
     def conclude(self, failure: str | None) -> tuple[Status, str | None]:
         strikes.count(self.host, is_ending=True)
-        if not failure and self.left_default() and (kind := untried_kernel(self.host)):
-            self.host.scratch.kernel_passed.put(True, kind)
         plan, errors = self.history.plan, self._errors()
         if not plan["schedule"]:
             trial = "a trial by kexec" if self.boot_method() == "kexec" else "a one-shot boot"

@@ -108,6 +108,9 @@ class Changing(Rebooting):
         is_lost = any(one["status"] == "unreachable" for one in host.history.all(OutcomeRecord))
         return self.may_work(host) and not is_lost and approval.leave(host)
 
+    def soak_seconds(self, first: HostContext) -> int:
+        return first.settings["soak_seconds"]
+
     def sequence(self, host: HostContext) -> BootSequence:
         return (ReversalSequence if host.follow_up == "revert" else ChangeSequence)(host, self.is_new_line)
 

@@ -13,7 +13,7 @@ from ..batches.sequence import BootSequence
 from ..context import HostContext, TaskResult
 from ..measuring import drafts, fairness, scheduling
 from ..measuring.description import describe_plan
-from ..measuring.sequence import ExperimentSequence, untried_kernel
+from ..measuring.sequence import ExperimentSequence
 from .rebooting import GIVE_CONSENT, Rebooting
 
 
@@ -78,7 +78,7 @@ class Experiment(Rebooting):
         """With a kernel update pending, the way back of all hosts like this one is now in doubt."""
         kernel, history = survey.pending_kernel(host), host.history
         came_up = any(record["purpose"] == "proof" for record in history.all(ArrivedRecord))
-        if kernel and of_kind(history.of_attempt, ArmedRecord) and (untried_kernel(host) or not came_up):
+        if kernel and of_kind(history.of_attempt, ArmedRecord) and (host.is_canary or not came_up):
             host.run.stop(f"{host.name} failed on its first boots of Linux {kernel}.")
 
     def budget(self, hosts: list[HostContext]) -> float | None:

@@ -11,6 +11,7 @@ from ..batches.sequence import BootSequence
 from ..bridge import awx
 from ..context import HostContext, TaskResult
 from ..remote import Remote
+from ..rollout.waves import why_waiting
 from .behaviour import Behaviour
 
 GIVE_CONSENT = "run the same command with -e mitigation_reboot_ok=true"
@@ -22,9 +23,9 @@ class Rebooting(Behaviour):
 
     def check_inputs(self, hosts: list[HostContext]) -> None:
         first = hosts[0]
-        if str(first.scratch.serial_of_plays.get()).strip() != first.settings["serial"]:
+        if (patterns := first.settings["canaries"]) and not first.ansible.hosts_matching(patterns):
             raise MitigationError(
-                "mitigation_serial is read before any inventory variable, so it has no effect there. Give it with -e."
+                f"mitigation_canaries is '{','.join(patterns)}', which matches no host of the inventory."
             )
         if not first.settings["allow_slices"]:
             awx.refuse_slices(first.ansible.variables)
@@ -59,6 +60,9 @@ class Rebooting(Behaviour):
     def pass_canaries(self, canaries: list[HostContext]) -> None:
         """Once these have had their soak, and before the hosts that they stand for start."""
 
+    def soak_seconds(self, first: HostContext) -> int:
+        return 0
+
     def sequence(self, host: HostContext) -> BootSequence:
         return BootSequence(host)
 
@@ -66,6 +70,8 @@ class Rebooting(Behaviour):
         """Stop the run, if a host that failed but is safely back is reason for that."""
 
     def close_hosts(self, hosts: list[HostContext]) -> None:
+        first = hosts[0]
+        waiting = why_waiting(first.scratch)
         for host in hosts:
             record_unfinished(host)
             history, is_held = host.history, host.scratch.held.has(host.name)
@@ -74,7 +80,13 @@ class Rebooting(Behaviour):
                 reasons.append("It is part-way through. Resume the run, or run mitigation_restore.yml.")
                 history.close("failed", " ".join(reasons), False)
             elif not (history.closed or history.begun):
-                self.pass_over(host, f"Not started. {host.run.stop_reason() or ''}".strip())
+                self.pass_over(host, f"Not started. {waiting.get(host.name) or host.run.stop_reason() or ''}".strip())
+        refused = first.scratch.refused.all()
+        if waiting or refused:
+            # So that the hosts keep the records from which the run can be resumed.
+            first.run.stop(next(iter(waiting.values()), f"The drain was refused on {plan_text.names(refused)}."))
+        if refused and not (first.scratch.objections.has() or any(host.history.finished for host in hosts)):
+            first.object_to_job(f"No host could be drained. {refused[0]}: {_outcome_of(hosts, refused[0])}")
 
     def write_report(self, first: HostContext, hosts: list[HostContext]) -> Report:
         reserve.give_up(first.run.folder)
@@ -116,3 +128,7 @@ class Rebooting(Behaviour):
             return False
         history.add({"kind": "forgotten"})
         return True
+
+
+def _outcome_of(hosts: list[HostContext], name: str) -> str | None:
+    return next(host for host in hosts if host.name == name).history.latest(OutcomeRecord)["reason"]
