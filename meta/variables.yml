@@ -101,6 +101,13 @@ cve:
   run_wide: true
   description: >-
     CVE ids or vulnerabilities' names, separated by commas. The report says which hosts are exposed to each.
+draft_policy:
+  kind: boolean
+  default: false
+  playbooks: [audit, report]
+  run_wide: true
+  description: >-
+    Also write C(draft-policy.yml), which holds each kind of host to what it has today.
 reboot_ok:
   kind: boolean
   default: false

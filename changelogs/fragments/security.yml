@@ -9,3 +9,6 @@ minor_changes:
   - Findings come in the order of action, and ``actions`` groups them by remedy.
   - Every report comes with ``hosts.csv`` and ``inventory.yml``, and ``metrics.prom`` has series for each host.
   - A policy's rule can have ``ids``, which findings and JUnit show. A warning says where a rule's parameter weakens a host.
+  - "``mitigation_draft_policy=true`` writes ``draft-policy.yml``, which holds each kind of host to what it has today."
+  - The ready policies ``stig``, ``anssi`` and ``kspp``, and the study ``compliance``, which measures what a policy costs.
+  - Alert rules for Prometheus are in ``prometheus/alerts.yml``.

@@ -19,7 +19,19 @@ pytestmark = pytest.mark.xdist_group("install")
 
 NAME = "specfleet.mitigations"
 PLACE = "ansible_collections/specfleet/mitigations"
-SHIPPED = {"awx", "changelogs", "docs", "meta", "playbooks", "plugins", "policies", "roles", "schemas", "studies"}
+SHIPPED = {
+    "awx",
+    "changelogs",
+    "docs",
+    "meta",
+    "playbooks",
+    "plugins",
+    "policies",
+    "prometheus",
+    "roles",
+    "schemas",
+    "studies",
+}
 SHIPPED |= {"CHANGELOG.rst", "LICENSE", "README.md", "FILES.json", "MANIFEST.json"}
 READY = {"mitigation_study": "smt", "mitigation_policy": "kernel-defaults"}
 

@@ -13,6 +13,7 @@ from .policy import BoundChange, Managed, Verdict, WantedChange
 from .settings import BootMethod, CveQuestion, ExperimentSettings, Method, Playbook, Profile, Workload
 
 Status = Literal["measured", "audited", "skipped", "failed", "unreachable"]
+IN_TRIAL_NOTE = "The host is in a trial boot, so this is not the state of its default entry."
 Left = Literal["locked", "drained", "in_trial"]
 Hook = Literal["drain", "health", "undrain", "reset"]
 # The first three are trials. The others are of the default entry, and a soak is no new boot.
@@ -49,6 +50,7 @@ class RunOptions(TypedDict, total=False):
     cohort_by: list[str] | None
     cve: CveQuestion | None  # Release 1.0.0 took only one.
     cves: list[CveQuestion] | None
+    draft_policy: bool  # Of one report only: no run stores it.
     catalogue: dict[str, Any] | None
     study: str | None
     policy: bool

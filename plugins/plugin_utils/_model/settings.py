@@ -92,6 +92,7 @@ class Settings(ExperimentSettings):
     policy: Policy | None
     sysroot: str | None
     cve: list[CveQuestion] | None
+    draft_policy: bool
     reboot_ok: bool
     serial: str
     # Always None: a host's own are in `HostContext.failure_domains`.

@@ -95,6 +95,11 @@ def build_report(
     return report, cohorts
 
 
+def catalogue_of(inputs: Inputs, overrides: RunOptions) -> Catalogue:
+    """The one that build_report uses."""
+    return Catalogue(_options(collate_runs(inputs.runs).values(), overrides)["catalogue"])
+
+
 @contextlib.contextmanager
 def _reading(whose: str) -> Iterator[None]:
     try:

@@ -16,9 +16,10 @@ from .._model.report import Baseline, Report
 from .._model.store import require_known_format
 from .analyse.baseline import since
 from .analyse.recommendation import policy_text
-from .build import DAMAGE, build_report
+from .build import DAMAGE, build_report, catalogue_of
 from .read.inputs import Inputs
 from .render.documents import render_markdown, render_page
+from .render.draft import DRAFT_FILE, draft_policy
 from .render.junit import junit_xml
 from .render.lists import hosts_csv, inventory_text
 from .render.overview import cohort_views
@@ -57,6 +58,8 @@ def publish(
     try:
         records = Inputs(inputs)
         report, cohorts = build_report(records, overrides or {}, policy, own_policies)
+        wants_draft = overrides and overrides.get("draft_policy")
+        draft = draft_policy(records, report, catalogue_of(records, overrides or {})) if wants_draft else None
     except OSError as error:
         raise MitigationError(f"Cannot read {error.filename}: {error.strerror}.") from error
     if baseline is not None:
@@ -73,6 +76,8 @@ def publish(
         _write(folder / "metrics.prom", [prometheus_text(report, views)])
         _write(folder / "hosts.csv", hosts_csv(report))
         _write(folder / "inventory.yml", [inventory_text(report)])
+        if draft:
+            _write(folder / DRAFT_FILE, [draft])
         if advice:
             _write(folder / POLICY_FILE, [advice])
         else:

@@ -8,6 +8,7 @@ from .._model.left import in_words, remedy
 from .._model.records import OutcomeRecord, PolicyRecord, RunRecord, of_kind, stamped
 from .._model.store import save_record
 from .._policy.evaluate import ORDER_OF_ACTION, unmatched_rules
+from .._report.render.draft import DRAFT_FILE
 from . import folder
 from .bridge import awx
 from .context import HostContext, TaskResult
@@ -22,7 +23,8 @@ def report(first: HostContext) -> TaskResult:
     _warn_of_idle_rules(first, hosts)
     built = behaviour.write_report(first, hosts)
     first.object_to_job(*built["budget"]["breaches"])
-    text = "\n".join([*behaviour.closing_lines(first, hosts, built), closing_line(run.folder)])
+    draft = [f"The draft policy, to review, is {run.folder / DRAFT_FILE}"] if first.settings["draft_policy"] else []
+    text = "\n".join([*behaviour.closing_lines(first, hosts, built), *draft, closing_line(run.folder)])
     result = {"mitigation_summary": text, "folder": run.output_dir, "run": run.id} | _deliveries(first)
     if behaviour.has_targets and awx.is_job(first.ansible.variables):
         result |= awx.as_artifacts(awx.pack(run))

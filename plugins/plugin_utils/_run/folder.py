@@ -22,6 +22,7 @@ _REPORT_FILES = (
     "metrics.prom",
     "hosts.csv",
     "inventory.yml",
+    "draft-policy.yml",
     "recommended-policy.yml",
 )
 _OWN_NAMES = {"records", "STOP", reserve.NAME, _MARK, _EARLIER, *_REPORT_FILES}

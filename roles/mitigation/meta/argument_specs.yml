@@ -81,6 +81,11 @@ argument_specs:
         description: >-
           CVE ids or vulnerabilities' names, separated by commas. The report says which hosts are exposed to each.
         type: raw
+      mitigation_draft_policy:
+        description: >-
+          Also write C(draft-policy.yml), which holds each kind of host to what it has today.
+        type: raw
+        default: false
       mitigation_reboot_ok:
         description: >-
           Consent to reboot. Without it, hosts are checked and the plan is shown.

@@ -4,12 +4,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import yaml
-
 from ....module_utils._kernel.catalogue import Catalogue
 from ....module_utils._kernel.facts import mitigation_state
 from ....module_utils._secrets import MASK
 from ..._model.report import Comparison, Contrast, Protection, Recommendation
+from ..._policy.draft.writer import policy_yaml
 from ..._statistics.estimates import mean
 from .. import wording
 from ..model import Cohort, Observed, collected
@@ -78,8 +77,7 @@ def policy_text(recommendations: list[Recommendation]) -> str | None:
         return None
     # A host that no rule covers would fail as unjudged.
     rules.append({"name": "every other host, with no demands"})
-    warning = f"# {wording.EMULATED}\n" if any(one["emulated"] for one in chosen) else ""
-    return warning + yaml.safe_dump({"rules": rules}, sort_keys=False, default_flow_style=None, width=100)
+    return policy_yaml([wording.EMULATED] if any(one["emulated"] for one in chosen) else [], rules)
 
 
 def _objections(observed: list[Observed]) -> list[str]:

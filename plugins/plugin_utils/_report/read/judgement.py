@@ -57,7 +57,7 @@ class Judge:
     today: datetime.date
 
     def verdict(self, host: str, groups: list[str], record: FactsRecord) -> Verdict:
-        facts = self._read_again(record["facts"], {})
+        facts = read_again(record["facts"], {}, self.catalogue)
         try:
             found = evaluate(self._on(host, groups), facts, record.get("boot"))
         except MitigationError as error:
@@ -67,7 +67,7 @@ class Judge:
 
     def boot(self, host: str, groups: list[str], default: Facts, boot: BootRecord, profile: Profile) -> BootRecord:
         """With today's objections to running the profile for good, going by what the boot observed."""
-        facts = self._read_again(_during(boot, default), boot["state"])
+        facts = read_again(_during(boot, default), boot["state"], self.catalogue)
         added, removed = profile.get("parameters") or [], profile.get("remove") or []
         try:
             found = profile_objections(self._on(host, groups), facts, added, removed, for_trial=False, observed=True)
@@ -78,17 +78,18 @@ class Judge:
     def _on(self, host: str, groups: list[str]) -> HostPolicy:
         return HostPolicy(self.policy, host, groups, self.catalogue, self.today)
 
-    def _read_again(self, facts: Facts, texts: dict[str, str]) -> Facts:
-        """The facts with these status texts in place of their own, and with the states and remedies known today."""
-        entries = {
-            name: _with_text(name, entry, texts.get(name, "" if texts else entry["text"]))
-            for name, entry in facts["vulnerabilities"].items()
-        }
-        facts = {**facts, "vulnerabilities": entries}
-        boot = BootView(facts, self.catalogue)
-        for name, entry in entries.items():
-            entry["remedy"] = find_remedy(name, boot)
-        return reread(facts, self.catalogue)
+
+def read_again(facts: Facts, texts: dict[str, str], catalogue: Catalogue) -> Facts:
+    """The facts with these status texts in place of their own, and with the states and remedies known today."""
+    entries = {
+        name: _with_text(name, entry, texts.get(name, "" if texts else entry["text"]))
+        for name, entry in facts["vulnerabilities"].items()
+    }
+    facts = {**facts, "vulnerabilities": entries}
+    boot = BootView(facts, catalogue)
+    for name, entry in entries.items():
+        entry["remedy"] = find_remedy(name, boot)
+    return reread(facts, catalogue)
 
 
 def _with_text(name: str, entry: Vulnerability, text: str) -> Vulnerability:

@@ -2,6 +2,7 @@
 """mitigation_audit.yml, and the role `mitigation`."""
 
 from ....module_utils._errors import MitigationError
+from ..._model.records import IN_TRIAL_NOTE
 from .. import survey
 from ..context import HostContext, TaskResult, failure_status
 from .behaviour import Behaviour
@@ -14,7 +15,7 @@ class Audit(Behaviour):
         try:
             found = survey.read_host(host)
             if found["in_trial"]:
-                found["notes"].append("The host is in a trial boot, so this is not the state of its default entry.")
+                found["notes"].append(IN_TRIAL_NOTE)
             survey.record_facts(host, found["facts"], found["boot"], found["notes"], found["readiness"])
             survey.judge(host, found["facts"], found["boot"])
         except MitigationError as error:

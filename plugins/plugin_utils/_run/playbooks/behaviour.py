@@ -43,6 +43,7 @@ class Behaviour:
     def write_report(self, first: HostContext, hosts: list[HostContext]) -> Report:
         settings, folder = first.settings, first.run.folder
         overrides = RunOptions(margin_percent=settings["margin_percent"], cohort_by=settings["cohort_by"])
+        overrides["draft_policy"] = settings["draft_policy"]
         return publish([folder], folder, baseline_of(first), {**overrides, "budget_percent": self.budget(hosts)})
 
     def closing_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:

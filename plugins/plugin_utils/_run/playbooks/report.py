@@ -29,6 +29,7 @@ class Reporting(Behaviour):
             cohort_by=settings["cohort_by"],
             catalogue=settings["catalogue"],
             cves=settings["cve"],
+            draft_policy=settings["draft_policy"],
         )
         return publish(_inputs(first), first.run.folder, baseline_of(first), overrides, policy, own_policies)
 
