@@ -10,7 +10,7 @@ from . import boot_files, qemu, ssh
 from .image import Image
 from .machine import Machine
 from .spec import Spec
-from .support import LabError, last_lines, run_program
+from .support import LabError, last_lines
 
 BOOT_SECONDS = 400
 COMMAND_SECONDS = 300
@@ -30,19 +30,17 @@ class Guest:
 
         folder.mkdir()
         self._console.touch()
-        disk = folder / "disk.qcow2"
-        run_program("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", image.disk, disk)
-        command = [
-            *qemu.machine(disk, self._console, f"{spec.cpu},-hypervisor" if spec.metal else spec.cpu),
+        self._disks = [qemu.overlay(disk, folder / f"{disk.stem}.qcow2") for disk in image.disks]
+        self._options = [
             *(qemu.METAL if spec.metal else []),
             *(qemu.WATCHDOG if spec.watchdog else []),
             *qemu.monitor(self.monitor),
-            *(qemu.uefi(folder / "efi-variables") if spec.loader == "systemd-boot" else []),
+            *(qemu.uefi(folder / "efi-variables") if spec.loader != "grub" else []),
             *qemu.ssh_network(port),
             *link,
             *("-uuid", str(uuid.uuid4()), "-smbios", f"type=1,serial={spec.name},sku={address or 'none'}"),
         ]
-        self._machine = Machine(command, self._log)
+        self._machine = Machine(self._command(self._disks), self._log)
 
     def run(self, command: str, check: bool = True, timeout: float = COMMAND_SECONDS) -> str:
         """The standard output of a shell command run as root. Not reaching the guest is an error even unchecked."""
@@ -96,8 +94,18 @@ class Guest:
         self._machine.power_off()
         self._machine.power_on()
 
+    def power_cycle_with(self, *disks: int) -> None:
+        """As power_cycle(), and from now on only these of the guest's disks are plugged in. The first is 0."""
+        self._machine.power_off()
+        self._machine = Machine(self._command([self._disks[number] for number in disks]), self._log)
+
     def stop(self) -> None:
         self._machine.power_off()
+
+    def _command(self, disks: list[Path]) -> list[str]:
+        cpu = f"{self.spec.cpu},-hypervisor" if self.spec.metal else self.spec.cpu
+        others = [word for place, disk in enumerate(disks[1:], 2) for word in qemu.nvme_disk(disk, place)]
+        return [*qemu.machine(disks[0], self._console, cpu), *others, *self._options]
 
     def _execute(self, command: str, check: bool = True, timeout: float = COMMAND_SECONDS) -> str:
         try:

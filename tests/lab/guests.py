@@ -12,8 +12,9 @@ import yaml
 
 from . import qemu, ssh
 from .guest import Guest
-from .image import ensure_image
+from .image import Image, ensure_image
 from .spec import Spec
+from .storage import ensure_storage_image
 from .support import LabError, progress
 
 __all__ = ["Guest", "Guests", "LabError", "Spec", "lab"]
@@ -31,7 +32,7 @@ class Guests(dict[str, Guest]):
 def lab(*specs: Spec, network: bool = False, pipelining: bool = True) -> Iterator[Guests]:
     if not specs or len({spec.name for spec in specs}) < len(specs):
         raise LabError("A lab needs at least one guest, and a different name for each.")
-    images = [ensure_image(spec.flavour, spec.tools) for spec in specs]
+    images = [_image_for(spec) for spec in specs]
     ssh_ports = _free_ports(len(specs), socket.SOCK_STREAM)
     udp_ports = _free_ports(2 * (len(specs) - 1), socket.SOCK_DGRAM)
     cables = list(zip(udp_ports[::2], udp_ports[1::2], strict=True))
@@ -50,6 +51,12 @@ def lab(*specs: Spec, network: bool = False, pipelining: bool = True) -> Iterato
             guest.wait_for_ssh()
             progress(f"{guest.name}: up, SSH on {ssh.ADDRESS}:{guest.port}")
         yield guests
+
+
+def _image_for(spec: Spec) -> Image:
+    if spec.storage != "plain":
+        return ensure_storage_image(spec)
+    return ensure_image(spec.flavour, spec.tools)
 
 
 def _free_ports(count: int, kind: socket.SocketKind) -> list[int]:

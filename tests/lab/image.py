@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,7 @@ FLAVOURS = {
     "slim": ("slim", ""),
     "stock": ("stock", STOCK_PACKAGES),
     "dracut": ("stock", f"{STOCK_PACKAGES},dracut-core"),
+    "installer": ("stock", f"{STOCK_PACKAGES},mdadm,lvm2,grub-efi-amd64-bin,efibootmgr,dosfstools,fdisk"),
 }
 TOOL_PACKAGES = (
     ",redis-server,redis-tools,nginx,wrk,spectre-meltdown-checker,binutils,zstd,xz-utils,"
@@ -40,6 +42,10 @@ class Image:
     @property
     def disk(self) -> Path:
         return self.folder / "disk.raw"
+
+    @property
+    def disks(self) -> list[Path]:
+        return sorted(self.folder.glob("disk*.raw"))
 
     @property
     def user_key(self) -> Path:
@@ -64,8 +70,13 @@ def ensure_image(flavour: str, tools: bool) -> Image:
     recipe, own_packages = FLAVOURS[flavour]
     packages = COMMON_PACKAGES + own_packages + (TOOL_PACKAGES if tools else "")
     name = f"{flavour}-tools" if tools else flavour
+    return cached(name, _recipe_hash(recipe, packages), lambda draft, log: _build(draft, name, recipe, packages, log))
+
+
+def cached(name: str, version: str, fill: Callable[[Image, Path], None]) -> Image:
+    """If the cache lacks the image, `fill` is given an empty draft of it and the path of a log."""
     cache = cache_folder()
-    image = Image(cache / f"{name}-{_recipe_hash(recipe, packages)}")
+    image = Image(cache / f"{name}-{version}")
     cache.mkdir(parents=True, exist_ok=True)
     with (cache / f"{name}.lock").open("w") as lock:
         try:
@@ -74,7 +85,15 @@ def ensure_image(flavour: str, tools: bool) -> Image:
             progress(f"{name} image: waiting for another build")
             fcntl.flock(lock, fcntl.LOCK_EX)
         if not image.folder.exists():
-            _build(image, name, recipe, packages)
+            draft = Image(Path(tempfile.mkdtemp(prefix="building-", dir=cache)))
+            log = cache / f"{name}.log"
+            log.write_text("")
+            try:
+                fill(draft, log)
+                draft.folder.rename(image.folder)
+            finally:
+                shutil.rmtree(draft.folder, ignore_errors=True)
+            progress(f"{name} image: ready in {image.folder}")
     return image
 
 
@@ -86,23 +105,17 @@ def _recipe_hash(flavour: str, packages: str) -> str:
     return digest.hexdigest()[:12]
 
 
-def _build(image: Image, name: str, flavour: str, packages: str) -> None:
+def _build(draft: Image, name: str, flavour: str, packages: str, log: Path) -> None:
     for program in ("mmdebstrap", "sfdisk", "mkfs.vfat", "mkfs.ext4", "qemu-system-x86_64"):
         find_program(program)
-    draft = Image(Path(tempfile.mkdtemp(prefix="building-", dir=image.folder.parent)))
-    log = image.folder.with_name(f"{name}.log")
-    log.write_text("")
-    try:
-        for key in ("host_key", "user_key"):
-            run_program("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", draft.folder / key)
-        progress(f"{name} image: installing Debian 12, once only (log: {log})")
-        _make_disk(draft, flavour, packages, log)
-        progress(f"{name} image: installing GRUB and systemd-boot inside the guest")
-        _install_loaders(draft, log)
-        draft.folder.rename(image.folder)
-    finally:
-        shutil.rmtree(draft.folder, ignore_errors=True)
-    progress(f"{name} image: ready in {image.folder}")
+    for key in ("host_key", "user_key"):
+        run_program("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", draft.folder / key)
+    progress(f"{name} image: installing Debian 12, once only (log: {log})")
+    _make_disk(draft, flavour, packages, log)
+    progress(f"{name} image: installing GRUB and systemd-boot inside the guest")
+    kernel = draft.folder / "vmlinuz"
+    run_installer(draft.disk, kernel, "init=/lab-setup/install-loaders.sh", log)
+    kernel.unlink()
 
 
 def _make_disk(draft: Image, flavour: str, packages: str, log: Path) -> None:
@@ -124,12 +137,13 @@ def _make_disk(draft: Image, flavour: str, packages: str, log: Path) -> None:
         raise _failure("Installing Debian", log)
 
 
-def _install_loaders(draft: Image, log: Path) -> None:
-    kernel = draft.folder / "vmlinuz"
+def run_installer(disk: Path, kernel: Path, start: str, log: Path, options: Sequence[str] = ()) -> None:
+    """Boot the disk with `start` at the end of the kernel's line, until its script says that it has finished."""
     line = "root=/dev/nvme0n1p3 rw rootwait console=ttyS0 quiet panic=-1 no_timer_check norandmaps mitigations=off"
     command = [
-        *qemu.machine(draft.disk, log, cpu="qemu64,+rdrand"),
-        *("-no-reboot", "-kernel", str(kernel), "-append", f"{line} init=/lab-setup/install-loaders.sh"),
+        *qemu.machine(disk, log, cpu="qemu64,+rdrand"),
+        *options,
+        *("-no-reboot", "-kernel", str(kernel), "-append", f"{line} {start}"),
     ]
     try:
         with log.open("ab") as errors:
@@ -138,7 +152,6 @@ def _install_loaders(draft: Image, log: Path) -> None:
         raise _failure(f"Installing the loaders within {INSTALL_SECONDS} s", log) from None
     if b"lab: loaders installed" not in log.read_bytes():
         raise _failure("Installing the loaders", log)
-    kernel.unlink()
 
 
 def _failure(step: str, log: Path) -> LabError:

@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from .support import INSTALL_ADVICE, LabError, find_program
+from .support import INSTALL_ADVICE, LabError, find_program, run_program
 
 OVMF_CODE = Path("/usr/share/OVMF/OVMF_CODE_4M.fd")
 OVMF_VARIABLES = Path("/usr/share/OVMF/OVMF_VARS_4M.fd")
@@ -22,10 +22,29 @@ def machine(disk: Path, console: Path, cpu: str) -> list[str]:
         # With ERMS the kernel clears and copies pages with byte instructions, which are emulated one byte at a time.
         *("-cpu", f"{cpu},-erms", "-m", "1024"),
         *("-chardev", f"file,id=console,append=on,path={option_value(console)}", "-serial", "chardev:console"),
-        # With cache=unsafe a guest's flush still reaches this machine's page cache, so it outlives QEMU.
-        *("-drive", f"if=none,id=disk,cache=unsafe,format={disk.suffix[1:]},file={option_value(disk)}"),
-        *("-device", "nvme,drive=disk,serial=lab,bootindex=1"),
+        *nvme_disk(disk, 1),
     ]
+
+
+def nvme_disk(disk: Path, place: int) -> list[str]:
+    """The firmware tries the disks in the order of their places."""
+    return [
+        # With cache=unsafe a guest's flush still reaches this machine's page cache, so it outlives QEMU.
+        *("-drive", f"if=none,id=disk{place},cache=unsafe,format={disk.suffix[1:]},file={option_value(disk)}"),
+        *("-device", f"nvme,drive=disk{place},serial=lab{place},bootindex={place}"),
+    ]
+
+
+def virtio_disk(disk: Path, writable: bool) -> list[str]:
+    """A raw file that stays sparse. Unlike NVMe disks, these get their names in the order of the options."""
+    access = "discard=unmap,detect-zeroes=unmap" if writable else "readonly=on"
+    return ["-drive", f"if=virtio,cache=unsafe,format=raw,{access},file={option_value(disk)}"]
+
+
+def overlay(disk: Path, path: Path) -> Path:
+    """A new disk that starts as a copy of a raw one."""
+    run_program("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", disk, path)
+    return path
 
 
 def uefi(variables: Path) -> list[str]:
