@@ -27,7 +27,7 @@ FLAVOURS = {
     "slim": ("slim", ""),
     "stock": ("stock", STOCK_PACKAGES),
     "dracut": ("stock", f"{STOCK_PACKAGES},dracut-core"),
-    "installer": ("stock", f"{STOCK_PACKAGES},mdadm,lvm2,grub-efi-amd64-bin,efibootmgr,dosfstools,fdisk"),
+    "installer": ("stock", f"{STOCK_PACKAGES},mdadm,lvm2,grub-efi-amd64-bin,efibootmgr,dosfstools,e2fsprogs,fdisk"),
 }
 TOOL_PACKAGES = (
     ",redis-server,redis-tools,nginx,wrk,spectre-meltdown-checker,binutils,zstd,xz-utils,"

@@ -3,7 +3,7 @@
 # firmwares. The kernel's line sets $storage and $esp. vdb is the image, and the disks after it are empty.
 set -eux
 [ $$ = 1 ]
-export PATH=/usr/sbin:/usr/bin
+export PATH=/usr/sbin:/usr/bin DM_DISABLE_UDEV=1
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t tmpfs tmpfs /run
@@ -31,7 +31,8 @@ if [ "$storage" = lvm ]; then
     modprobe dm_mod
     partition type=lvm
     vgcreate lab /dev/vdc3
-    lvcreate --yes --name root --size 3800M lab
+    lvcreate --yes --zero n --name root --size 3800M lab
+    dmsetup mknodes
 else
     disks='/dev/vdc /dev/vdd' root=/dev/md1
     modprobe raid1

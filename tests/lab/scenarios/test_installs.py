@@ -29,6 +29,7 @@ class Install:
         (self.guest,) = guests.values()
         self.inventory, self.variables = guests.inventory, variables
         self.line, self.boot_files = self.guest.cmdline(), self.guest.boot_files()
+        self.kept = []
 
     def start(self, verb, folder, **variables):
         return playbooks.Running(verb, self.inventory, folder, **self.variables | variables)
@@ -39,7 +40,7 @@ class Install:
 
     def assert_as_it_began(self):
         assert (self.guest.cmdline(), self.guest.boot_files()) == (self.line, self.boot_files)
-        assert left_behind(self.guest) == []
+        assert [path for path in left_behind(self.guest) if path not in self.kept] == []
 
 
 @pytest.fixture(
@@ -82,7 +83,24 @@ def test_a_profile_that_panics_is_booted_once(install, tmp_path):
     install.assert_as_it_began()
 
 
+def test_a_policy_is_tried_enforced_and_rolled_back(install, tmp_path):
+    guest = install.guest
+
+    done = install.run("enforce", tmp_path / "enforce", policy=POLICY, reboot_ok=True).succeeded()
+
+    assert "candidate" in [record["purpose"] for record in done.records(kind="arrived")]
+    assert sorted(guest.cmdline().split()) == sorted([*install.line.split(), "retbleed=stuff"])
+    assert "Stuffing" in guest.run("cat /sys/devices/system/cpu/vulnerabilities/retbleed")
+
+    install.run("rollback", tmp_path / "rollback", reboot_ok=True).succeeded()
+
+    # The record of the change stays, and holds the host back from the next enforcement.
+    install.kept = ["/var/lib/specfleet"]
+    install.assert_as_it_began()
+
+
 def test_a_power_cut_ends_a_trial_whose_controller_is_lost(install, tmp_path):
+    """It comes last, because a mirror also loses its first disk."""
     guest = install.guest
     with install.start("ab", tmp_path / "run", **EXPERIMENT) as running:
         running.wait_for_records("armed", 1)
@@ -96,26 +114,13 @@ def test_a_power_cut_ends_a_trial_whose_controller_is_lost(install, tmp_path):
         guest.wait_for_ssh()
     assert playbooks.records(tmp_path / "run", kind="asked")[-1]["marker"] in guest.cmdline()
 
-    guest.power_cycle()
+    guest.power_cycle_with(len(guest.image.disks) - 1)
     guest.wait_for_ssh()
 
     assert guest.cmdline() == install.line
+    guest.run("systemctl is-system-running --wait", check=False)
+    if (guest.spec.storage, guest.spec.esp) == ("raid1", "plain"):
+        install.boot_files = {path: sha for path, sha in install.boot_files.items() if "/boot/efi/" not in path}
     run = playbooks.records(tmp_path / "run", kind="run")[0]["run"]
     playbooks.run("restore", install.inventory, tmp_path / "restore", resume=run).succeeded()
     install.assert_as_it_began()
-
-
-def test_a_policy_is_tried_enforced_and_rolled_back(install, tmp_path):
-    guest = install.guest
-
-    done = install.run("enforce", tmp_path / "enforce", policy=POLICY, reboot_ok=True).succeeded()
-
-    assert "candidate" in [record["purpose"] for record in done.records(kind="arrived")]
-    assert sorted(guest.cmdline().split()) == sorted([*install.line.split(), "retbleed=stuff"])
-    assert "Stuffing" in guest.run("cat /sys/devices/system/cpu/vulnerabilities/retbleed")
-
-    install.run("rollback", tmp_path / "rollback", reboot_ok=True).succeeded()
-
-    assert (guest.cmdline(), guest.boot_files()) == (install.line, install.boot_files)
-    # The record of the change stays, and holds the host back from the next enforcement.
-    assert [path for path in left_behind(guest) if not path.startswith("/var/lib/")] == []
