@@ -6,7 +6,7 @@ PYTEST := $(VENV)/bin/pytest -q
 INSTALL := sh tests/packages/install.sh
 SOURCE := ansible_collections.specfleet.mitigations.plugins
 
-.PHONY: help demo audit test quick lint unit integration lab-smoke lab lab-faults benchmarks docs packages lab-packages
+.PHONY: help demo audit test quick lint unit integration lab-smoke lab lab-faults lab-installs benchmarks docs packages lab-packages
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
@@ -38,15 +38,18 @@ lab-smoke: $(VENV)/.test lab-packages
 	$(PYTEST) tests/lab/scenarios/test_smoke.py
 	$(PYTEST) -n 2 tests/lab/scenarios/test_power_cuts.py
 
-lab: lab-smoke lab-faults ## Every scenario on real reboots; about two hours
+lab: lab-smoke lab-faults lab-installs ## Every scenario on real reboots; about two hours
 	$(PYTEST) tests/lab/scenarios --ignore-glob '*/test_smoke.py' --ignore-glob '*/test_faults.py' \
 		--ignore-glob '*/test_stock.py' --ignore-glob '*/test_power_cuts.py' --ignore-glob '*/test_service.py' \
-		--ignore-glob '*/test_hangs.py'
+		--ignore-glob '*/test_hangs.py' --ignore-glob '*/test_installs.py'
 
 lab-faults: $(VENV)/.test lab-packages ## Crashes, hangs, power cuts and kernel updates on stock guests of both loaders
 	$(PYTEST) tests/lab/scenarios/test_stock.py tests/lab/scenarios/test_service.py
 	$(PYTEST) -n 2 --dist loadgroup tests/lab/scenarios/test_faults.py
 	$(PYTEST) -n 2 --dist loadgroup tests/lab/scenarios/test_hangs.py
+
+lab-installs: $(VENV)/.test lab-packages ## The experiment, faults and enforcement on RAID, LVM and other installs
+	$(PYTEST) -n 2 --dist loadgroup tests/lab/scenarios/test_installs.py
 
 benchmarks: $(VENV)/.test packages ## Measure the speed, memory and accuracy targets
 	@status=0; for script in tests/benchmarks/[a-z]*.py; do echo "== $$script"; \

@@ -103,7 +103,9 @@ def test_the_plan_takes_a_workloads_own_time(tmp_path):
     profiles["off"]["workload_options"] = {"shop": {"expected_seconds": 1200}}
     workloads = [WORKLOAD | {"expected_seconds": 600}]
 
-    done = QuickFleet(tmp_path, "a").run("ab", reboot_seconds=60, workloads=workloads, profiles=profiles, boots_per_profile=1)
+    done = QuickFleet(tmp_path, "a").run(
+        "ab", reboot_seconds=60, workloads=workloads, profiles=profiles, boots_per_profile=1
+    )
 
     # The dry run, four repetitions under each profile, and four reboots of a guest.
     assert done.says("shop (about 600 s each)") and done.says("about 2 h 14 min")
