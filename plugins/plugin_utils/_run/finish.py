@@ -13,6 +13,7 @@ from . import folder
 from .bridge import awx
 from .context import HostContext, TaskResult
 from .playbooks.registry import behaviour_of
+from .rollout import ticket
 
 
 def report(first: HostContext) -> TaskResult:
@@ -24,7 +25,8 @@ def report(first: HostContext) -> TaskResult:
     built = behaviour.write_report(first, hosts)
     first.object_to_job(*built["budget"]["breaches"])
     draft = [f"The draft policy, to review, is {run.folder / DRAFT_FILE}"] if first.settings["draft_policy"] else []
-    text = "\n".join([*behaviour.closing_lines(first, hosts, built), *draft, closing_line(run.folder)])
+    lines = [*behaviour.closing_lines(first, hosts, built), *draft, closing_line(run.folder)]
+    text = "\n".join([*lines, *ticket.last_words(hosts)])
     result = {"mitigation_summary": text, "folder": run.output_dir, "run": run.id} | _deliveries(first)
     if behaviour.has_targets and awx.is_job(first.ansible.variables):
         result |= awx.as_artifacts(awx.pack(run))

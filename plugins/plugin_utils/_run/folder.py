@@ -11,9 +11,11 @@ from .._model.records import ClaimedRecord, OutcomeRecord, Record, ReleasedRecor
 from .._model.store import read_records, records_file
 from . import reserve
 
+PLAN = "plan.md"
 _MARK = ".controller"
 _EARLIER = "earlier"
 _REPORT_FILES = (
+    PLAN,
     "report.html",
     "report.md",
     "report.json",

@@ -4,6 +4,7 @@
 from . import survey
 from .context import HostContext, TaskResult
 from .playbooks.registry import behaviour_of, rebooting_behaviour_of
+from .rollout import ticket
 from .rollout.arranging import arrange
 
 
@@ -31,8 +32,14 @@ def announce(first: HostContext) -> TaskResult:
             behaviour.pass_over(
                 host, "Planned only: nothing is changed without mitigation_reboot_ok=true, or in check mode."
             )
-    if planned and not working:
-        first.scratch.advice.put(f"Nothing was changed. To go on, {how_to_go_on}")
+    advice = f"Nothing was changed. To go on, {how_to_go_on}" if planned and not working else None
+    if advice:
+        first.scratch.advice.put(advice)
+    plan = ticket.write_plan(hosts, advice)
+    if first.scratch.is_rolling.has():
+        first.ansible.say(plan)
+    else:
+        first.scratch.preview.put(plan)
     return result
 
 

@@ -117,6 +117,9 @@ class Scratch:
         self.any_failed_task: Notes[Trouble] = Notes(folder, "run/any_failed_task")
         self.lost_connection: Notes[Trouble] = Notes(folder, "run/lost_connection")
 
+        # What the playbook will do to its hosts, in words; and the whole plan, if that is to be printed last.
+        self.plan_details: Notes[str] = Notes(folder, "run/plan_details")
+        self.preview: Notes[str] = Notes(folder, "run/preview")
         self.rollout: Notes[Rollout] = Notes(folder, "run/rollout")
         # A preview has a rollout too, but only to show it.
         self.is_rolling: Notes[bool] = Notes(folder, "run/is_rolling")

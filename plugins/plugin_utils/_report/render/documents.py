@@ -46,6 +46,11 @@ def render_markdown(report: Report, views: Sequence[CohortView]) -> str:
     return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
 
 
+def render_plan(template: str, **parts: object) -> str:
+    """A rollout's plan.md, or a part of it."""
+    return re.sub(r"\n{3,}", "\n\n", _environment(is_html=False).get_template(template).render(parts)).rstrip() + "\n"
+
+
 @functools.cache
 def _environment(is_html: bool) -> jinja2.Environment:
     environment = jinja2.Environment(

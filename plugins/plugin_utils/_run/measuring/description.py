@@ -10,7 +10,6 @@ from ..._model.settings import Workload
 from ..._report.wording import count
 from .. import plan_text
 from ..context import HostContext
-from ..rollout.domains import hosts_at_once
 from ..rollout.estimate import work_of
 from .sequence import ExperimentSequence
 
@@ -30,16 +29,7 @@ def describe_plan(hosts: list[HostContext]) -> str:
         notes = [(host.name, note) for host in members for note in host.history.plan["notes"]]
         lines += plan_text.grouped(notes, "  Note for ")
     lines += plan_text.pending_kernels(planned) + plan_text.left_out(hosts)
-    if planned:
-        at_once = hosts_at_once(hosts[0].settings["serial"], len(planned))
-        total = sum(max(map(_seconds, planned[first : first + at_once])) for first in range(0, len(planned), at_once))
-        lines += [
-            "",
-            f"In all: {count(len(planned), 'host')}, {at_once} out of service at a time, "
-            f"{count(sum(map(_reboots, planned)), 'reboot')}, an estimated {plan_text.duration(total)}.",
-            *plan_text.deadline_lines(hosts[0].run),
-        ]
-    return "\n".join(lines)
+    return "\n".join([*lines, *plan_text.deadline_lines(hosts[0].run)])
 
 
 def _outline(plan: PlanRecord) -> list[str]:

@@ -77,10 +77,14 @@ class Changing(Rebooting):
                 self.pass_over(host, reason)
             first.ansible.say(reason)
             first.object_to_job(reason)
-        first.ansible.say(_describe(hosts, changing, planned))
+        first.scratch.plan_details.put(_describe(hosts, changing, planned))
         result = awx.as_artifacts({"mitigation_preview_digest": planned}) if first.ansible.check_mode else {}
         leaves_approval = any(host.scratch.approval.has(host.name) and self.may_work(host) for host in hosts)
         return f"{GIVE_CONSENT} -e mitigation_digest={planned}", result | {"approved": leaves_approval}
+
+    def how_to_resume(self, hosts: list[HostContext]) -> str:
+        digest = hosts[0].settings["digest"] or hosts[0].settings["preview_digest"]
+        return super().how_to_resume(hosts) + (f", with mitigation_digest={digest} as before" if digest else "")
 
     def may_work(self, host: HostContext) -> bool:
         return host.consent or (host.settings["stage"] and not host.ansible.check_mode)

@@ -14,6 +14,7 @@ from ..context import HostContext, TaskResult
 from ..measuring import drafts, fairness, scheduling
 from ..measuring.description import describe_plan
 from ..measuring.sequence import ExperimentSequence
+from ..rollout.waves import why_waiting
 from .rebooting import GIVE_CONSENT, Rebooting
 
 
@@ -61,7 +62,7 @@ class Experiment(Rebooting):
                 host.run.stop(f"{host.name} cannot be read, so it may be the host that the earlier attempt lost.")
 
     def announce(self, hosts: list[HostContext]) -> tuple[str, TaskResult]:
-        hosts[0].ansible.say(describe_plan(hosts))
+        hosts[0].scratch.plan_details.put(describe_plan(hosts))
         return GIVE_CONSENT, {}
 
     def may_work(self, host: HostContext) -> bool:
@@ -88,14 +89,18 @@ class Experiment(Rebooting):
 
     def closing_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
         # A plan has no results to sum up.
-        lines = first.scratch.advice.all() or super().closing_lines(first, hosts, report)
+        lines = [] if first.scratch.advice.has() else super().closing_lines(first, hosts, report)
         has_more = any(host.history.last(PlanRecord) and not host.history.finished for host in hosts)
-        if has_more and any(host.history.begun for host in hosts):
-            # Ansible splits NAME=VALUE at spaces, but not JSON.
-            name, place = "mitigation_output_dir", first.run.output_dir
-            option = f"{name}={place}" if shlex.quote(place) == place else shlex.quote(json.dumps({name: place}))
-            lines.append(f"To resume, run the same command with -e {option}")
+        # A run that has not come to all its hosts says this at its very end.
+        if has_more and any(host.history.begun for host in hosts) and not why_waiting(first.scratch):
+            lines.append(f"To resume, {self.how_to_resume(hosts)}")
         return lines
+
+    def how_to_resume(self, hosts: list[HostContext]) -> str:
+        # Ansible splits NAME=VALUE at spaces, but not JSON.
+        name, place = "mitigation_output_dir", hosts[0].run.output_dir
+        option = f"{name}={place}" if shlex.quote(place) == place else shlex.quote(json.dumps({name: place}))
+        return f"run the same command with -e {option}"
 
     def served_journals(self, host: HostContext) -> list[str]:
         """None of a run that is to be resumed. An earlier one in the folder may have been cut short just here."""

@@ -38,7 +38,10 @@ class Rebooting(Behaviour):
         run.stop_file.unlink(missing_ok=True)
 
     def announce(self, hosts: list[HostContext]) -> tuple[str, TaskResult]:
-        """Make the checks that need all hosts, and print the plan. Returns how to go on, and the task's result."""
+        """Make the checks that need all hosts, and describe the work in `plan_details`.
+
+        Returns how to go on, and the task's result.
+        """
         raise NotImplementedError
 
     def pass_over(self, host: HostContext, reason: str) -> None:
@@ -85,7 +88,7 @@ class Rebooting(Behaviour):
         if waiting or refused:
             # So that the hosts keep the records from which the run can be resumed.
             first.run.stop(next(iter(waiting.values()), f"The drain was refused on {plan_text.names(refused)}."))
-        if refused and not (first.scratch.objections.has() or any(host.history.finished for host in hosts)):
+        if refused and not (first.scratch.objections.find() or any(host.history.finished for host in hosts)):
             first.object_to_job(f"No host could be drained. {refused[0]}: {_outcome_of(hosts, refused[0])}")
 
     def write_report(self, first: HostContext, hosts: list[HostContext]) -> Report:
@@ -106,8 +109,9 @@ class Rebooting(Behaviour):
             first.object_to_job(f"No host could be measured. {refused[0]['host']}: {refused[0]['reason']}")
         return report
 
-    def closing_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
-        return super().closing_lines(first, hosts, report) + first.scratch.advice.all()
+    def how_to_resume(self, hosts: list[HostContext]) -> str:
+        """For a run that has left hosts to do."""
+        return "run the same command again"
 
     def served_journals(self, host: HostContext) -> list[str]:
         """The runs whose records the host need not keep once the report is written."""

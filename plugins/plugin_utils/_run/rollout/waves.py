@@ -4,7 +4,7 @@
 import itertools
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from ..._model.rollout import Outage, Rollout, Wave
@@ -53,6 +53,12 @@ class Waves:
         """How many more hosts of each domain may go out of service."""
         out = Counter(domain for outage in self.outages for domain in outage["domains"])
         return {domain: limit - out[domain] for domain, limit in self.rollout["limits"].items()}
+
+    def once_back(self, names: Collection[str]) -> "Waves":
+        """The same, with these hosts in service again."""
+        later = Waves(self.scratch, self.rollout)
+        later.outages = [outage for outage in self.outages if outage["host"] not in names]
+        return later
 
     def full_domains(self, domains: Iterable[str]) -> list[str]:
         return [domain for domain in domains if self.room[domain] <= 0]

@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The plan for a change ticket, and at the end what is left of it. plan.md names every host, and the terminal a few."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ....module_utils._errors import MitigationError
+from ..._model.records import OutcomeRecord
+from ..._report.render.documents import render_plan
+from ..._report.wording import count
+from .. import folder, plan_text, reserve
+from ..context import HostContext
+from ..plan_text import duration, names
+from ..playbooks.registry import rebooting_behaviour_of
+from . import progress
+from .estimate import Estimate
+from .forecast import Forecast, Stage, forecast
+from .waves import Waves, why_waiting
+
+_BATCHES_SHOWN = 8
+_USUAL_WINDOW_SECONDS = 4 * 3600
+_STAGES: dict[Stage, str] = {"unfinished": "left by an earlier run", "canaries": "canaries", "rest": ""}
+
+
+def write_plan(hosts: list[HostContext], how_to_go_on: str | None) -> str:
+    """Returns the text for the terminal."""
+    first, waves = hosts[0], Waves(hosts[0].scratch)
+    course = forecast(waves, Estimate(waves.rollout["forks"], {}), waves.parts)
+    figures, details = _figures(first, waves, course), first.scratch.plan_details.find() or ""
+    left_out = (host for host in hosts if host.name not in waves.parts and host.history.closed)
+    passed_over = {host.name: reason for host in left_out if (reason := _reason(host))} | course.blocked
+    page = render_plan(
+        "plan.md.j2",
+        run=first.run,
+        digest=first.scratch.digest.find(),
+        figures=figures,
+        details=details,
+        canaries=first.scratch.canary.all(),
+        batches=[(batch.hosts, _STAGES[batch.stage], duration(batch.seconds)) for batch in course.batches],
+        passed_over=_by_reason(passed_over.items()),
+        how_to_go_on=how_to_go_on,
+    )
+    _save(first, page, "w")
+    lines = ["", *(f"{label}: {text}" for label, text in figures.items()), *_batch_lines(course)] if figures else []
+    lines += ["", "Held up:", *plan_text.grouped(course.blocked.items())] if course.blocked else []
+    return "\n".join([details, *lines]).strip("\n")
+
+
+def _reason(host: HostContext) -> str | None:
+    return "Finished already." if host.history.finished else host.history.latest(OutcomeRecord)["reason"]
+
+
+def _by_reason(reasons: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    hosts = defaultdict(list)
+    for name, reason in reasons:
+        hosts[reason].append(name)
+    return hosts
+
+
+def _figures(first: HostContext, waves: Waves, course: Forecast) -> dict[str, str]:
+    if not course.batches:
+        return {}
+    hosts, widest = course.hosts(), max(len(batch.hosts) for batch in course.batches)
+    batches = f"{len(course.batches):,} {'batch' if len(course.batches) == 1 else 'batches'}"
+    figures = {"In all": f"{count(len(hosts), 'host')} in {batches}, at most {widest:,} at a time"}
+    if not course.reboots:
+        return figures | {"Reboots": "none"}
+    soak = f", with a soak of {duration(course.soak_seconds)}" if course.soak_seconds else ""
+    each = sorted({seconds for name in hosts for __, seconds in waves.parts[name]["reboots"]})
+    assumed = " to ".join(dict.fromkeys(f"{seconds / 60:.3g}" for seconds in (each[0], each[-1])))
+    forks = waves.rollout["forks"]
+    slowed = (
+        f". Ansible reboots only {forks} hosts of a batch at a time: add --forks {widest}" if widest > forks else ""
+    )
+    return figures | {
+        "Failure domains": _domains(waves, widest),
+        "Canaries": f"{names(canaries)}{soak}" if (canaries := first.scratch.canary.all()) else "none are needed",
+        "Reboots": f"{course.reboots:,}, at {assumed} min each (mitigation_reboot_seconds)",
+        "Host-hours": f"{course.host_seconds / 3600:,.1f}",
+        "Time": f"an estimated {duration(course.seconds)}, without the hooks{slowed}",
+        "Windows": _windows(first, course),
+    }
+
+
+def _domains(waves: Waves, widest: int) -> str:
+    if limits := waves.rollout["limits"]:
+        by_limit = _by_reason((domain, f"{limit:,}") for domain, limit in limits.items())
+        return "; ".join(f"{limit} at a time of {names(domains)}" for limit, domains in by_limit.items())
+    return "none" + (
+        f", so any {widest:,} hosts may be out together (mitigation_failure_domains)" if widest > 1 else ""
+    )
+
+
+def _windows(first: HostContext, course: Forecast) -> str:
+    deadline = first.run.deadline
+    length = _USUAL_WINDOW_SECONDS if deadline is None else deadline - time.time()
+    if length <= 0:
+        return "the deadline has passed"
+    source = "if mitigation_deadline were 4h" if deadline is None else "the time from now to the deadline"
+    if windows := course.windows(length):
+        return f"{windows:,} of {duration(length)}, {source}"
+    longest = max(batch.seconds for batch in course.batches)
+    return f"a batch of {duration(longest)} does not fit into {duration(length)}, {source}"
+
+
+def _batch_lines(course: Forecast) -> list[str]:
+    lines = [
+        f"  Batch {number}: {names(batch.hosts)}" + (f" ({_STAGES[batch.stage]})" if _STAGES[batch.stage] else "")
+        for number, batch in enumerate(course.batches[:_BATCHES_SHOWN], 1)
+    ]
+    more = len(course.batches) - _BATCHES_SHOWN
+    return lines + ([f"  and {more:,} more"] if more > 0 else [])
+
+
+def last_words(hosts: list[HostContext]) -> list[str]:
+    """A preview ends with its plan, and a run that was cut short with what is left."""
+    if not (hosts and hosts[0].scratch.rollout.has()):
+        return []
+    scratch, place = hosts[0].scratch, f"The plan is {hosts[0].run.folder / folder.PLAN}"
+    if preview := scratch.preview.find():
+        return ["", preview, "", place, *scratch.advice.all()]
+    return [place, *scratch.advice.all(), *_left_to_do(hosts)]
+
+
+def _left_to_do(hosts: list[HostContext]) -> list[str]:
+    """The hosts that a run has passed over or not come to, which are also added to its plan.md."""
+    first, scratch = hosts[0], hosts[0].scratch
+    reasons = {name: f"Not started. {reason}" for name, reason in why_waiting(scratch).items()}
+    reasons |= {host.name: str(_reason(host)) for host in hosts if scratch.refused.has(host.name)}
+    if not reasons:
+        return []
+    waves = Waves(scratch)
+    course = forecast(waves, progress.learn(first, waves), reasons)
+    needs = f", {count(course.reboots, 'reboot')}, about {duration(course.seconds)}" if course.reboots else ""
+    amount = f"{count(len(reasons), 'host')}{needs}"
+    if scratch.objections.find() or any(host.history.has_failed for host in hosts):
+        cause = "put right what failed, and "
+    else:
+        cause = "set the next window's deadline, and " if scratch.is_late.has() else ""
+    advice = f"To go on, {cause}{rebooting_behaviour_of(first).how_to_resume(hosts)}"
+    try:
+        _save(first, render_plan("left.md.j2", amount=amount, left=_by_reason(reasons.items()), advice=advice), "a")
+    except MitigationError as error:
+        first.ansible.warn(str(error))
+    return ["", f"Left to do: {amount}", *plan_text.grouped(reasons.items()), advice]
+
+
+def _save(first: HostContext, text: str, mode: str) -> None:
+    def write() -> None:
+        with open(first.run.folder / folder.PLAN, mode, encoding="utf-8") as file:
+            file.write(text)
+
+    reserve.write_with(first.run.folder, write)
