@@ -81,7 +81,7 @@ boot_method:
   kind: one_of
   limits: [loader, kexec]
   default: loader
-  playbooks: [ab, enforce, rollback]
+  playbooks: [audit, ab, enforce, rollback]
   description: >-
     How trials are started; C(loader), or C(kexec), which skips the firmware and needs nothing of the loader. A change
     is tried by kexec only where the loader has no one-shot boot.

@@ -22,6 +22,9 @@ options:
       - Also report locks, trials and tenants, with the journal of the run that has this id; V(*) is every run.
       - This needs root.
     type: str
+  method:
+    description: Without O(run), the way of starting trials that the host's readiness is judged for.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -48,7 +51,8 @@ from ..module_utils._trial.survey import survey_runs
 
 def main() -> None:
     module = AnsibleModule(
-        argument_spec={"run": {"type": "str"}, **BOOT_STACK, **CATALOGUE, **SYSROOT}, supports_check_mode=True
+        argument_spec={"run": {"type": "str"}, "method": {"type": "str"}, **BOOT_STACK, **CATALOGUE, **SYSROOT},
+        supports_check_mode=True,
     )
     options = module.params
     try:
@@ -59,7 +63,7 @@ def main() -> None:
     except MitigationError as error:
         module.fail_json(msg=mask(str(error)))
     boot = describe_boot(host, options["bootloader"], options["waive"])
-    ready = None if runs else readiness(host, boot, options["bootloader"], options["waive"])
+    ready = None if runs else readiness(host, boot, options["bootloader"], options["waive"], options["method"])
     found = {"facts": facts, "notes": notes, "boot": boot, "readiness": ready}
     module.exit_json(changed=False, runs=runs, in_trial=in_trial(host), **mask_all(found))
 

@@ -12,8 +12,10 @@ from .tenants import tenant_refusals
 if TYPE_CHECKING:
     from ...plugin_utils._model.facts import BootFacts, Readiness, ReadinessStatus, TriedBy
 
+_NEEDS_KEXEC = "It can be tried by kexec: set mitigation_boot_method=kexec."
 
-def readiness(host: Host, boot: "BootFacts", bootloader: str, waivers: Sequence[str]) -> "Readiness":
+
+def readiness(host: Host, boot: "BootFacts", bootloader: str, waivers: Sequence[str], method: str) -> "Readiness":
     if host.is_live and os.geteuid() != 0 and boot["stack"] != "container":
         return _result("unknown", None, ["Only root can read all that decides this. Run the audit with --become."])
     tried_by: Optional[TriedBy] = "loader"
@@ -26,8 +28,11 @@ def readiness(host: Host, boot: "BootFacts", bootloader: str, waivers: Sequence[
     if obstacles:
         return _result("blocked", None, obstacles + boot["change_refusals"])
     tenants = tenant_refusals(host, waivers)
+    unasked = [_NEEDS_KEXEC] if tried_by == "kexec" and method != tried_by else []
     if boot["change_refusals"]:
-        return _result("measure_only", tried_by, boot["change_refusals"] + tenants)
+        return _result("measure_only", tried_by, boot["change_refusals"] + unasked + tenants)
+    if unasked:
+        return _result("needs_kexec", tried_by, boot["trial_refusals"] + unasked + tenants)
     return _result("needs_drain" if tenants else "ready", tried_by, tenants)
 
 

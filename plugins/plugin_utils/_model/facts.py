@@ -7,7 +7,7 @@ State = Literal["not_affected", "mitigated", "partial", "vulnerable", "unknown",
 RemedyKind = Literal["parameter", "microcode", "kernel", "hypervisor", "none"]
 CheckResult = Literal["effective", "not_applicable", "unverifiable", "missing", "ineffective", "invalid"]
 MicrocodeStatus = Literal["current", "outdated", "mixed", "unknown"]
-ReadinessStatus = Literal["ready", "needs_drain", "measure_only", "blocked", "unknown"]
+ReadinessStatus = Literal["ready", "needs_kexec", "needs_drain", "measure_only", "blocked", "unknown"]
 TriedBy = Literal["loader", "kexec"]
 
 

@@ -18,7 +18,8 @@ _CONTROLLER_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 def read_host(host: HostContext, run: str | None = None) -> Survey:
     """It has `runs` only if a run is named, which needs root."""
-    return cast(Survey, host.call("survey_info", run=run, sysroot=host.settings["sysroot"], **host.boot_options()))
+    options = {"sysroot": host.settings["sysroot"], "method": host.settings["boot_method"]} | host.boot_options()
+    return cast(Survey, host.call("survey_info", run=run, **options))
 
 
 def record_facts(

@@ -5,10 +5,10 @@ from tests.lab.guests import Spec, lab
 from tests.lab.scenarios.common import left_behind
 from tests.support import playbooks
 
-POLICY = {"rules": [{"name": "everywhere", "parameters": ["nosmt"]}]}
+POLICY = {"rules": [{"name": "everywhere", "forbid": ["mitigations=off"]}]}
 AS_PROXMOX = r"""
 release=$(uname -r) esp=/boot/efi
-sed 's/initrd=[^ ]* //' /proc/cmdline >/etc/kernel/cmdline
+sed 's/initrd=[^ ]* //; s/$/ mitigations=off/' /proc/cmdline >/etc/kernel/cmdline
 rm -r $esp/loader/entries/* $esp/*/$release
 mkdir -p $esp/EFI/proxmox/$release
 cp /boot/vmlinuz-$release /boot/initrd.img-$release $esp/EFI/proxmox/$release
@@ -35,15 +35,15 @@ def test_a_line_is_tried_enforced_and_rolled_back_and_the_esp_stays_unmounted(tm
     with lab(Spec("pve", "systemd-boot", flavour="stock")) as guests:
         guest = guests["pve"]
         guest.run(f"set -e{AS_PROXMOX}")
+        guest.reboot()
         before = guest.boot_files(), esp_files(guest)
 
         playbooks.run("enforce", guests.inventory, tmp_path / "enforce", policy=POLICY, reboot_ok=True).succeeded()
         assert guest.cmdline().startswith("initrd=\\EFI\\proxmox\\")
-        assert guest.cmdline().endswith(" nosmt")
-        assert guest.run("cat /etc/kernel/cmdline").endswith(" nosmt\n")
+        assert "mitigations=off" not in guest.run("cat /proc/cmdline /etc/kernel/cmdline")
         assert "vfat" not in guest.run("cat /proc/mounts")
 
         playbooks.run("rollback", guests.inventory, tmp_path / "rollback", reboot_ok=True).succeeded()
-        assert "nosmt" not in guest.cmdline()
+        assert "mitigations=off" in guest.cmdline()
         assert (guest.boot_files(), esp_files(guest)) == before
         assert all(path.startswith("/var/lib/specfleet") for path in left_behind(guest))

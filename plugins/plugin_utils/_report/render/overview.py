@@ -23,7 +23,7 @@ _GAPS: tuple[tuple[Tone, tuple[State, ...], str], ...] = (
     ("bad", EXPOSED, "Vulnerable or only partly mitigated"),
     ("warn", ("unknown", "unreported"), "Unknown or unreported, which is not safe,"),
 )
-_REFUSED = ("needs_drain", "measure_only", "blocked")
+_REFUSED = ("needs_kexec", "needs_drain", "measure_only", "blocked")
 _TITLES = {"enforce": "Policy enforcement", "rollback": "Policy rollback", "restore": "Restoring hosts"}
 
 
@@ -138,9 +138,7 @@ def _policy(report: Report) -> Iterator[Statement]:
 def _readiness(report: Report) -> Iterator[Statement]:
     if not (readiness := report["readiness"]):
         return
-    by_kexec = sum(len(group["hosts"]) for group in readiness["groups"] if group["tried_by"] == "kexec")
-    only = f" Trials need kexec on {count(by_kexec, 'host')}." if by_kexec else ""
-    yield Statement("plain", f"Readiness to be tried and changed: {tally(readiness['statuses'])}.{only}")
+    yield Statement("plain", f"Readiness to be tried and changed: {tally(readiness['statuses'])}.")
     hindered = {name for one in readiness["groups"] if one["status"] in _REFUSED for name in one["hosts"]}
     if names := sorted(hindered.intersection(report["policy"]["failing"] if report["policy"] else ())):
         text = f"As things are, enforcement would refuse {_hosts(names, 'that breaks', 'that break')} the policy"
