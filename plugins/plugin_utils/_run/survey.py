@@ -18,8 +18,8 @@ _CONTROLLER_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 def read_host(host: HostContext, run: str | None = None) -> Survey:
     """It has `runs` only if a run is named, which needs root."""
-    options = {"sysroot": host.settings["sysroot"], "method": host.settings["boot_method"]} | host.boot_options()
-    return cast(Survey, host.call("survey_info", run=run, **options))
+    sysroot, method = host.settings["sysroot"], host.settings["boot_method"]
+    return cast(Survey, host.call("survey_info", run=run, sysroot=sysroot, method=method, **host.boot_options()))
 
 
 def record_facts(
