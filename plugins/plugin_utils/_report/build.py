@@ -14,6 +14,7 @@ from .._experiment.cohorts import check_cohort_keys, cpu_name
 from .._model.policy import Policy
 from .._model.records import RunOptions, Status
 from .._model.report import BootEntry, HostEntry, Problem, Remark, Report
+from .._model.settings import CveQuestion
 from .analyse.answers import describe_cohort
 from .analyse.attribution import attribute
 from .analyse.budget import check_budget
@@ -61,7 +62,7 @@ def build_report(
     # A run's warnings are about its own policy.
     standing = [run for run in runs.values() if not (run.replaced_by or policy)]
     notes: list[Remark] = [{"text": note, "hosts": [host.name]} for host in hosts for note in host.notes]
-    asked = options["cves"] or []
+    asked = [_asked_again(question, catalogue) for question in options["cves"] or ()]
     answers = [answer_cve(question, hosts, catalogue) for question in asked]
     report: Report = {
         "format": FORMAT,
@@ -93,6 +94,12 @@ def build_report(
     costs = [row for cohort in cohorts for row in _add_cohort(report, cohort, catalogue).comparisons]
     report["budget"] = check_budget(cohorts, costs, budget)
     return report, cohorts
+
+
+def _asked_again(question: CveQuestion, catalogue: Catalogue) -> CveQuestion:
+    """Since the run stored it, the catalogue may have gained an advisory for the same CVE."""
+    names = [*question["vulnerabilities"], *catalogue.flaws_called(question["id"])]
+    return {"id": question["id"], "vulnerabilities": list(dict.fromkeys(names))}
 
 
 def catalogue_of(inputs: Inputs, overrides: RunOptions) -> Catalogue:

@@ -18,6 +18,7 @@ from . import measured
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
+_MOST_CVES = 6
 EXPOSED: tuple[State, ...] = ("vulnerable", "partial")
 _GAPS: tuple[tuple[Tone, tuple[State, ...], str], ...] = (
     ("bad", EXPOSED, "Vulnerable or only partly mitigated"),
@@ -90,10 +91,15 @@ def _cve(report: Report) -> Iterator[Statement]:
     if len(report["cves"]) <= 2:
         yield from (statement for cve in report["cves"] for statement in _one_cve(cve, report))
         return
-    for cve in sorted(report["cves"], key=lambda cve: (-len(cve["exposed"]), -len(cve["unknown"]))):
+    open_cves = [cve for cve in report["cves"] if cve["exposed"] or cve["unknown"]]
+    open_cves.sort(key=lambda cve: (-len(cve["exposed"]), -len(cve["unknown"])))
+    for cve in open_cves[:_MOST_CVES]:
         counts = tally({"exposed": len(cve["exposed"]), "unknown": len(cve["unknown"]), "safe": len(cve["safe"])})
-        tone: Tone = "bad" if cve["exposed"] else "warn" if cve["unknown"] else "plain"
-        yield Statement(tone, f"{cve['id']}: {counts}.")
+        yield Statement("bad" if cve["exposed"] else "warn", f"{cve['id']}: {counts}.")
+    if more := [cve["id"] for cve in open_cves[_MOST_CVES:]]:
+        yield Statement("warn", f"Hosts are also exposed or unknown for {listing(more)}.")
+    if closed := [cve["id"] for cve in report["cves"] if not (cve["exposed"] or cve["unknown"])]:
+        yield Statement("good" if _is_complete(report) else "plain", f"Every host is safe from {listing(closed)}.")
 
 
 def _one_cve(cve: content.CveHosts, report: Report) -> Iterator[Statement]:

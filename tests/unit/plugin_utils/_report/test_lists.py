@@ -54,6 +54,7 @@ def test_stored_facts_answer_a_new_advisory_and_several_cves(report, validator):
     assert [cve["id"] for cve in report["cves"]] == ["CVE-2099-0001", "bpi", "CVE-2017-5754"]
     unknown = [ODD, "guest", "lost", "web1", "web2"]
     assert report["cves"][0] == {"id": "CVE-2099-0001", "exposed": ["old"], "safe": ["amd", "new"], "unknown": unknown}
+    assert "CVE-2099-0001: 1 exposed, 5 unknown, 2 safe." in terminal.summary(report)
     assert report["cve"] == {**report["cves"][0], "vulnerabilities": ["drip"]}
     assert report["hosts"]["old"]["missing_fixes"] == ["branch_privilege_injection", "drip"]
 
@@ -91,3 +92,10 @@ def test_what_is_not_known_of_a_host_has_no_series(folder):
     assert {'cve{host="old",cve="bpi",answer="exposed"} 1', 'microcode_missing_fixes{host="old"} 2'} <= set(lines)
     assert {'read{host="lost"} 0', 'policy_failing{host="lost"} 1', 'policy_fixable{host="web1"} 1'} <= set(lines)
     assert not [line for line in lines if line.startswith("microcode") and ("guest" in line or "lost" in line)]
+
+
+def test_a_stored_question_also_goes_to_a_newer_advisory(build):
+    run = Run(playbook="audit", cve={"id": "CVE-2017-5754", "vulnerabilities": ["meltdown"]})
+    run.target("old", server("06-55-07", 0x5003604))
+    catalogue = settings_from({"catalogue": ADVISORY.replace("2099-0001", "2017-5754")}, "report", ())["catalogue"]
+    assert build(run)["cve"]["safe"] == build(run, catalogue=catalogue)["cve"]["exposed"] == ["old"]
