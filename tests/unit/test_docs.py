@@ -41,7 +41,7 @@ def test_yaml(example, tmp_path):
         assert all("name" in step for step in document)
     elif "rules" in document:
         load_policy(example, Catalogue())
-    elif "vulnerabilities" in document:
+    elif "vulnerabilities" in document or "advisories" in document:
         Catalogue(load_catalogue(example))
     elif "profiles" in document:
         (tmp_path / "study.yml").write_text(example)
@@ -59,8 +59,11 @@ def test_yaml(example, tmp_path):
 @pytest.mark.parametrize("example", examples("console", "sh"))
 def test_commands(example, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("slice1", "slice2"):
+    for name in ("slice1", "slice2", "last-night"):
         (tmp_path / name).mkdir()
+    (tmp_path / "advisory.yml").write_text(
+        (ROOT / "docs/advisories.md").read_text().split("```")[1].removeprefix("yaml")
+    )
     for line in example.replace("\\\n", " ").splitlines():
         program, *arguments = shlex.split(line.removeprefix("$ "), comments=True)
         if program == "ansible-playbook":
@@ -113,7 +116,9 @@ OTHER_NAMES = {path.stem for path in (*ROOT.glob("playbooks/*.yml"), *ROOT.glob(
 def test_the_paths_that_contributors_are_sent_to_exist(page):
     paths = set(re.findall(r"`([\w.]+/[\w./]*)`", (ROOT / page).read_text()))
     tops = ("plugins", "playbooks", "roles", "tests", "docs", "meta", "awx", "schemas", "policies", "studies")
-    files = [f"/{path.relative_to(ROOT)}/" for top in (*tops, "changelogs") for path in (ROOT / top).rglob("*")]
+    files = [
+        f"/{path.relative_to(ROOT)}/" for top in (*tops, "changelogs", "prometheus") for path in (ROOT / top).rglob("*")
+    ]
     known = "\n".join(files)
     assert {path for path in paths if f"/{path.rstrip('/')}/" not in known and "NAME" not in path} == set()
 

@@ -15,7 +15,7 @@ from .._model.settings import Profile, Study, StudyProfile
 from .._policy.selector import check_fact
 from .cohorts import fact
 
-_KEYS = ("name", "description", "requires", "profiles", "ladder", "workloads", "counters")
+_KEYS = ("name", "description", "requires", "profiles", "ladder", "workloads", "counters", "from_policy")
 _TESTS = ("is", "is_not", "has", "lacks")
 
 
@@ -27,7 +27,7 @@ def load_study(value: object, catalogue: Catalogue) -> Study:
             ladder = boolean(study.get("ladder") or False)
         with place("counters"):
             counters = boolean(study.get("counters") or False)
-        return {
+        loaded: Study = {
             "name": str(study.get("name") or (path.stem if path else "study")),
             "description": " ".join(str(study.get("description") or "").split()),
             "requires": _conditions(study.get("requires")),
@@ -36,6 +36,12 @@ def load_study(value: object, catalogue: Catalogue) -> Study:
             "workloads": _workloads(study.get("workloads")),
             "counters": counters,
         }
+        if name := study.get("from_policy"):
+            empty = [one for one, own in list(loaded["profiles"].items())[1:] if not any(own.values())]
+            if name not in empty:
+                raise MitigationError("from_policy must name a profile that is empty, and is not the reference.")
+            loaded["from_policy"] = str(name)
+        return loaded
 
 
 def _profiles(written: object, ladder: bool, catalogue: Catalogue) -> dict[str, StudyProfile]:

@@ -43,7 +43,11 @@ class StudyProfile(TypedDict):
     requires: list[dict[str, str]]
 
 
-class Study(TypedDict):
+class _StudyExtras(TypedDict, total=False):
+    from_policy: str  # The profile that gets, on each host, the parameters that enforcement would give it.
+
+
+class Study(_StudyExtras):
     name: str
     description: str
     requires: list[dict[str, str]]

@@ -4,6 +4,7 @@
 from ....module_utils._errors import MitigationError, Refusal
 from ....module_utils._kernel.catalogue import Catalogue
 from ....module_utils._kernel.verify import failures, predict
+from ..._experiment.compliance import fill_from_policy
 from ..._experiment.study import profiles_for
 from ..._inputs.settings import experiment_inputs
 from ..._model.facts import Check, Facts
@@ -57,6 +58,9 @@ def _line_of(profile: Profile, default_line: str, catalogue: Catalogue) -> str:
 def _usable_profiles(host: HostContext) -> tuple[dict[str, Profile], dict[str, str], str | None]:
     if study := host.settings["study"]:
         profiles, skipped = profiles_for(study, host.survey["facts"], host.catalogue)
+        skipped |= fill_from_policy(
+            study, profiles, host.policy, host.survey["facts"], boot_method.starting_point(host)
+        )
         reference = next(iter(profiles), None)
     else:
         profiles, skipped, reference = host.settings["profiles"] or {}, {}, host.settings["reference"]

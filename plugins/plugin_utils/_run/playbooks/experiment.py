@@ -25,6 +25,8 @@ class Experiment(Rebooting):
     def check_inputs(self, hosts: list[HostContext]) -> None:
         super().check_inputs(hosts)
         fairness.check_workloads(hosts)
+        if any("from_policy" in (host.settings["study"] or ()) and not host.settings["policy"] for host in hosts):
+            raise MitigationError("This study measures what a policy costs. Set mitigation_policy, such as to stig.")
 
     def run_to_resume(self, first: HostContext, place: Path) -> str | None:
         run = first.settings["resume"] or folder.latest_experiment(place)

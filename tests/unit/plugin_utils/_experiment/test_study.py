@@ -31,7 +31,7 @@ def steps(machine, line="", **changes):
 
 def test_the_ready_studies_use_real_workloads_and_options():
     names = sorted(path.stem for path in ROOT.glob("studies/*"))
-    assert names == ["attribution", "gds", "kpti", "noise", "retbleed", "retpoline", "smt"]
+    assert names == ["attribution", "compliance", "gds", "kpti", "noise", "retbleed", "retpoline", "smt"]
     for name in names:
         study = load_study(name, CATALOGUE)
         assert study["name"] == name
