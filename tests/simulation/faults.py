@@ -52,6 +52,7 @@ class FaultyFleet(QuickFleet):
         super().__init__(*arguments, **keywords)
         self.moments = []
         self.out_of_service = set()
+        self.reset_while_kept = set()
         # What the run did that it never may.
         self.offences = []
         self.fault, self.victim, self._drains = None, None, False
@@ -76,6 +77,7 @@ class FaultyFleet(QuickFleet):
         if kind == "lost_connection" and self.fault.lasting:
             host.inject(down=True)
         elif kind == "reset":
+            self.reset_while_kept |= {name} if host.is_kept else set()
             host.reboot()
         elif kind == "kernel_update":
             boot_trees.install_kernel(host.root, NEW_KERNEL)
@@ -111,7 +113,7 @@ class FaultyFleet(QuickFleet):
             self.out_of_service.add(name)
         elif hook == "undrain" and passed:
             self.out_of_service.discard(name)
-            if "specfleet" in self[name].line:
+            if self[name].in_trial:
                 self.offences.append(f"{name} was returned to service in a trial")
         return super().hook(name, hook, boot) and passed
 

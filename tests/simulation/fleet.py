@@ -62,6 +62,14 @@ class SimulatedHost:
     def line(self):
         return boot_trees.read(self.root, "proc/cmdline").strip()
 
+    @property
+    def is_kept(self):
+        return (self.root / "run/specfleet.kept").exists()
+
+    @property
+    def in_trial(self):
+        return "specfleet.trial" in self.line and not self.is_kept
+
     def files(self):
         return boot_trees.snapshot(self.root)
 
@@ -78,8 +86,8 @@ class SimulatedHost:
             line, by_kexec = boot_trees.boot(self.root), False
         kexec_trees.forget_image(self.root)
         self._update(boots=[*self.boots, line], loader_passes=self.loader_passes + (not by_kexec))
-        for unit in self.root.glob("run/systemd/system/*"):
-            unit.unlink()
+        for file in (*self.root.glob("run/systemd/system/*"), *self.root.glob("run/specfleet.kept")):
+            file.unlink()
         self._show_kernel()
         if self.faults.get("lost_at_boot") == len(self.boots):
             self.inject(down=True)

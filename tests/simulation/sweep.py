@@ -24,6 +24,8 @@ _FLEETS = (("a", 1), ("a", 1), ("ab", 1), ("ab", 2))
 _STATE = "var/lib/specfleet"
 # Where an enforced line is kept, and what a rollback needs.
 _MAY_STAY = {"etc/default/grub.d/zz-specfleet.cfg", f"{_STATE}/boot/template.json", f"{_STATE}/enforcement.json"}
+_MAY_STAY |= {f"{_STATE}/approval.json"}
+_LEAK_GUARD = f"{_STATE}/boot/trial.json"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Scenario:
     serial: int
     has_hooks: bool
     by_kexec: bool
+    # Under a digest, and with the second host keeping its trial.
+    is_lean: bool
 
 
 def _prepare(scenario, folder):
@@ -47,7 +51,11 @@ def _prepare(scenario, folder):
     if scenario.verb == "rollback":
         fleet.run("enforce", folder="earlier", reboot_ok=True, **enforcing, **method).succeeded()
     own = {"ab": {"boots_per_profile": 1}, "enforce": enforcing, "rollback": {"soak_seconds": 60}}
-    return fleet, common, common | method | own[scenario.verb]
+    variables = common | method | own[scenario.verb]
+    if scenario.is_lean:
+        preview = fleet.run(scenario.verb, folder="preview/run", check=True, **variables).succeeded()
+        variables |= {"keep_trial": True, "digest": preview.records(kind="digest")[0]["digest"]}
+    return fleet, common, variables
 
 
 @functools.cache
@@ -62,7 +70,9 @@ def draw(seed):
     dice = random.Random(seed)
     kind = dice.choice(list(MOMENTS))
     has_hooks = kind == "failing_hook" or dice.random() < 0.8
-    scenario = Scenario(VERBS[seed % 3], STACKS[seed // 3 % 3], *dice.choice(_FLEETS), has_hooks, seed // 9 % 4 == 3)
+    verb, way, (hosts, serial) = VERBS[seed % 3], seed // 9 % 4, dice.choice(_FLEETS)
+    is_lean = verb != "ab" and way == 1
+    scenario = Scenario(verb, STACKS[seed // 3 % 3], "ab" if is_lean else hosts, serial, has_hooks, way == 3, is_lean)
     chances = sum(moment in MOMENTS[kind] for moment in _moments(scenario))
     return scenario, Fault(kind, dice.randrange(chances), dice.random() < 0.5), dice
 
@@ -91,7 +101,10 @@ class Case:
         self.story.append(f"-- {self.verb}, status {done.status}, struck {self.fleet.victim}\n{done.output}")
         self.require(self.fleet.victim, "The fault never struck.")
         self.check(done)
-        if done.status or done.says("still has its copy of the records"):
+        if self.fault.kind == "admin_edit":
+            # The change that remains is no longer the approved one.
+            self.variables.pop("digest", None)
+        if done.status or done.says("still has its copy of the records") or done.says("could not store the approval"):
             self.recover(done)
         for name in self.fleet:
             self.require_given_back(name)
@@ -170,7 +183,7 @@ class Case:
     def let_timers_fire(self):
         self.fleet.wait(86400)
         for host in self.fleet.values():
-            if "specfleet-return.timer" in host.line:
+            if "specfleet-return.timer" in host.line and not host.is_kept:
                 self.require("etc/systemd/system/specfleet-return.timer" in host.files(), "A trial has no timer.")
                 host.reboot()
 
@@ -186,7 +199,11 @@ class Case:
             self.new, self.old = wanted, (_PLAIN if wanted == _ENFORCED else _ENFORCED)
             self.run(verb, folder=f"finishing-{verb}", **variables)
             for name, host in self.fleet.items():
-                found = _chosen(host.line), self.default_line(name), self.default_line(name, after_update=True)
+                found = (
+                    _chosen(host.line.partition("specfleet.trial=")[0] if host.is_kept else host.line),
+                    self.default_line(name),
+                    self.default_line(name, after_update=True),
+                )
                 self.require(found == (wanted,) * 3, f"{name}'s running, default and future lines are {found}.")
                 self.require_given_back(name)
 
@@ -194,7 +211,9 @@ class Case:
         files = self.fleet[name].files()
         traces = [path for path, content in files.items() if "specfleet" in path or b"specfleet.trial" in content]
         self.require(not self.left(name) and name not in self.fleet.out_of_service, f"{name} is not given back.")
-        self.require(set(traces) <= _MAY_STAY, f"{name} still has {traces}.")
+        # A kept trial's leak guard stays until a run finds the host in another boot.
+        guard = {_LEAK_GUARD} if self.fleet[name].is_kept or name in self.fleet.reset_while_kept else set()
+        self.require(set(traces) <= _MAY_STAY | guard, f"{name} still has {traces}.")
         if self.verb == "ab" and self.fault.kind not in ("kernel_update", "admin_edit"):
             self.require(files == self.files[name], f"{name}'s files differ from before.")
 
@@ -206,7 +225,7 @@ class Case:
         states = {
             "locked": (host.root / _STATE / "lock.json").exists(),
             "drained": (host.root / _STATE / "drained.json").exists(),
-            "in_trial": "specfleet.trial" in host.line or bool(armed) or kexec_trees.is_loaded(host.root),
+            "in_trial": host.in_trial or bool(armed) or kexec_trees.is_loaded(host.root),
         }
         return {state for state, holds in states.items() if holds}
 

@@ -9,7 +9,7 @@ from ansible_collections.specfleet.mitigations.plugins.module_utils._host import
 
 from tests.simulation.fleet import hooks
 from tests.simulation.in_process import QuickFleet
-from tests.support import boot_trees
+from tests.support import boot_trees, kexec_trees
 from tests.support.kernel_trees import write_tree
 
 POLICY = {"rules": [{"name": "isolation", "parameters": ["pti=on"]}]}
@@ -37,8 +37,8 @@ class Metal(QuickFleet):
             write_tree(host.root, {"run/dbus/system_bus_socket": ""})
             self._start(name)
 
-    def reboot(self, name):
-        super().reboot(name)
+    def reboot(self, name, by_kexec=False):
+        super().reboot(name, by_kexec)
         self._start(name)
 
     def _start(self, name):
@@ -219,3 +219,13 @@ def test_a_kept_trial_that_then_fails_its_health_check_goes_back(tmp_path):
     name = follower(fleet)
     assert (fleet[name].line, fleet[name].files()) == (line, files)
     assert done.records(name, "change")[-1]["result"] == "reverted"
+
+
+def test_a_trial_by_kexec_is_never_kept(tmp_path):
+    fleet = QuickFleet(tmp_path, "a", "b")
+    for host in fleet.values():
+        kexec_trees.take_one_shots_away(host.root)
+
+    done = fleet.run("enforce", boot_method="kexec", **KEEP).succeeded()
+
+    assert done.says("not kept running, since kexec") and [host.loader_passes for host in fleet.values()] == [1, 1]
