@@ -334,7 +334,8 @@ digest:
   playbooks: [enforce, rollback]
   run_wide: true
   description: >-
-    The digest that check mode printed. The run changes nothing unless its changes are exactly those.
+    The digest that check mode printed. The run changes nothing unless all its changes are among those. It holds
+    for later runs too.
 preview_digest:
   kind: word
   playbooks: [enforce]

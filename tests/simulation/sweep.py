@@ -13,7 +13,7 @@ from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run import 
 
 from tests.simulation.faults import ADMINS_TOKEN, MOMENTS, Fault, FaultyFleet
 from tests.simulation.fleet import hooks
-from tests.support import boot_trees, kexec_trees, playbooks
+from tests.support import boot_trees, kernel_trees, kexec_trees, playbooks
 
 VERBS = ("ab", "enforce", "rollback")
 STACKS = ("debian_grub", "el9", "systemd_boot")
@@ -38,6 +38,8 @@ class Scenario:
     by_kexec: bool
     # Under a digest, and with the second host keeping its trial.
     is_lean: bool
+    # No line changes: the policy needs a kernel that is installed.
+    activates: bool
 
 
 def _prepare(scenario, folder):
@@ -48,6 +50,11 @@ def _prepare(scenario, folder):
     for host in fleet.values() if scenario.by_kexec else ():
         kexec_trees.take_one_shots_away(host.root)
     enforcing = {"policy": {"rules": [{"name": "isolation", "parameters": ["pti=on"]}]}, "soak_seconds": 60}
+    if scenario.activates:
+        enforcing["policy"] = {"rules": [{"name": "isolation", "require": "meltdown"}]}
+        for host in fleet.values():
+            (host.root / kernel_trees.STATUS.lstrip("/") / "meltdown").unlink()
+            boot_trees.install_kernel(host.root, "6.13.0-amd64")
     if scenario.verb == "rollback":
         fleet.run("enforce", folder="earlier", reboot_ok=True, **enforcing, **method).succeeded()
     own = {"ab": {"boots_per_profile": 1}, "enforce": enforcing, "rollback": {"soak_seconds": 60}}
@@ -71,8 +78,9 @@ def draw(seed):
     kind = dice.choice(list(MOMENTS))
     has_hooks = kind == "failing_hook" or dice.random() < 0.8
     verb, way, (hosts, serial) = VERBS[seed % 3], seed // 9 % 4, dice.choice(_FLEETS)
-    is_lean = verb != "ab" and way == 1
-    scenario = Scenario(verb, STACKS[seed // 3 % 3], "ab" if is_lean else hosts, serial, has_hooks, way == 3, is_lean)
+    is_lean, activates = verb != "ab" and way == 1, verb == "enforce" and seed // 9 % 8 == 2
+    hosts = "ab" if is_lean else hosts
+    scenario = Scenario(verb, STACKS[seed // 3 % 3], hosts, serial, has_hooks, way == 3, is_lean, activates)
     chances = sum(moment in MOMENTS[kind] for moment in _moments(scenario))
     return scenario, Fault(kind, dice.randrange(chances), dice.random() < 0.5), dice
 
@@ -89,7 +97,7 @@ class Case:
         self.verb, self.fault, self.dice, self.folder = scenario.verb, fault, dice, folder
         self.fleet, self.common, self.variables = _prepare(scenario, folder)
         self.old = _ENFORCED if self.verb == "rollback" else _PLAIN
-        self.new = _ENFORCED if self.verb == "enforce" else _PLAIN
+        self.new = _ENFORCED if self.verb == "enforce" and not scenario.activates else _PLAIN
         self.files = {name: host.files() for name, host in self.fleet.items()}
         self.story = [f"{scenario}, {fault}"]
 

@@ -259,7 +259,8 @@ argument_specs:
         default: 300
       mitigation_digest:
         description: >-
-          The digest that check mode printed. The run changes nothing unless its changes are exactly those.
+          The digest that check mode printed. The run changes nothing unless all its changes are among those. It holds
+          for later runs too.
         type: raw
       mitigation_preview_digest:
         description: >-

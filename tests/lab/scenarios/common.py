@@ -20,6 +20,10 @@ def left_behind(guest):
     return guest.run(f"find {places} -iname '*specfleet*'", check=False).split()
 
 
+def reboots(done, host):
+    return sum(record["reboot"] for record in done.records(host, "armed"))
+
+
 def comparison(report, host, profile, workload):
     wanted = {"scope": "host", "name": host, "profile": profile, "workload": workload, "primary": True}
     return next(row for row in report["comparisons"] if wanted.items() <= row.items())

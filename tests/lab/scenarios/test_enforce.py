@@ -4,7 +4,7 @@
 import pytest
 
 from tests.lab.guests import lab
-from tests.lab.scenarios.common import both_loaders, play
+from tests.lab.scenarios.common import both_loaders, play, reboots
 from tests.support import playbooks
 
 POLICY = {"rules": [{"name": "everywhere", "forbid": ["mitigations=off"], "require": {"meltdown": "mitigated"}}]}
@@ -79,8 +79,10 @@ def test_a_host_is_found_previewed_fixed_left_alone_and_rolled_back(guests, tmp_
     assert any(line.startswith("-") and "mitigations=off" in line for line in preview.output.splitlines())
     assert state(guests) == before
 
-    run("enforce", "fix", policy=POLICY, reboot_ok=True).succeeded()
+    fix = run("enforce", "fix", policy=POLICY, reboot_ok=True).succeeded()
     for name, guest in guests.items():
+        # Each is the canary of its boot stack.
+        assert reboots(fix, name) == 3
         assert guest.cmdline() == old_lines[name].replace(" mitigations=off", "")
         assert guest.run("cat /sys/devices/system/cpu/vulnerabilities/meltdown").strip() == "Mitigation: PTI"
 
@@ -89,8 +91,9 @@ def test_a_host_is_found_previewed_fixed_left_alone_and_rolled_back(guests, tmp_
     assert state(guests) == fixed
     assert again.output.count("changed=0") == len(guests)
 
-    run("rollback", "rollback", reboot_ok=True).succeeded()
+    rollback = run("rollback", "rollback", reboot_ok=True).succeeded()
     assert lines(guests) == old_lines
+    assert [reboots(rollback, name) for name in guests] == [2, 2]
 
     rolled_back = state(guests)
     assert run("enforce", "held", policy=POLICY, reboot_ok=True).succeeded().says("mitigation_release_hold")

@@ -4,6 +4,7 @@
 import re
 
 from tests.lab.guests import Spec, lab
+from tests.lab.scenarios.common import reboots
 from tests.support import playbooks
 
 POLICY = {"rules": [{"name": "stuffing", "parameters": ["retbleed=stuff"]}]}
@@ -39,9 +40,9 @@ def test_a_kept_trial_is_undone_passes_the_audit_and_boots_the_new_default(tmp_p
         given = {"digest": digest, "keep_trial": True, "soak_seconds": 0, "health_tasks": tmp_path / "health.yml"}
         done = run("enforce", "run", reboot_ok=True, **given).succeeded()
 
-        reboots = {sum(one["reboot"] for one in done.records(name, "armed")): name for name in guests}
-        assert reboots.keys() == {1, 3}, done.output
-        kept = guests[reboots[1]]
+        by_reboots = {reboots(done, name): guest for name, guest in guests.items()}
+        assert by_reboots.keys() == {1, 3}, done.output
+        kept = by_reboots[1]
         panics = dict.fromkeys(("panic_on_oops", "softlockup_panic", "hardlockup_panic"), "1") | {"panic": "10"}
         assert settings(kept.run("cat /root/saw-candidate")) == panics | {"watchdog": "active", "timers": "1"}
         assert settings(kept.run("cat /root/saw-adopt")) == before

@@ -3,8 +3,8 @@
 
 import pytest
 
-from tests.lab.guests import lab
-from tests.lab.scenarios.common import both_loaders, left_behind
+from tests.lab.guests import Spec, lab
+from tests.lab.scenarios.common import left_behind
 from tests.support import playbooks
 
 # /etc/fragile names a token that the shop cannot stand, and whether it then fails at its `start` or once it serves.
@@ -32,7 +32,8 @@ systemctl enable --now shop.service
 
 @pytest.fixture(scope="module")
 def guests(tmp_path_factory):
-    with lab(*both_loaders(flavour="stock")) as started:
+    # Of one boot stack, so that one is the other's canary.
+    with lab(Spec("grub", flavour="stock"), Spec("like", flavour="stock")) as started:
         for guest in started.values():
             guest.run(SHOP)
         yield started

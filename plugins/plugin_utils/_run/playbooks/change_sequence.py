@@ -6,8 +6,9 @@ from ....module_utils._kernel.verify import failures, verify
 from ....module_utils._trial.self_reset import for_keeping
 from ..._model.calls import Arrival
 from ..._model.facts import Facts
-from ..._model.records import ArmedRecord, AskedBoot, ChangeResult, DefaultChange, Keeping, Purpose, Status
+from ..._model.records import AskedBoot, ChangeResult, DefaultChange, Keeping, Purpose, Status
 from ..._model.settings import BootMethod
+from ..._policy.enforce.activation import in_vain
 from ..._policy.enforce.change import unmet
 from ..._policy.tokens import difference
 from .. import survey
@@ -108,22 +109,27 @@ class ChangeSequence(BootSequence):
         if host.policy:
             problems = [explain(check) for check in failures(verify(self.intent["add"], facts, host.catalogue))]
             problems += unmet(host.policy, host.survey["facts"], facts)
+            if activates := self.intent.get("activates"):
+                problems += in_vain(host.policy, host.survey["facts"], facts, activates)
             if problems:
                 raise MitigationError(" ".join(problems))
 
     def conclude(self, failure: str | None) -> tuple[Status, str | None]:
-        record_change(self.host, self._result(), failure)
+        is_kept = any(boot.asked.get("keep") and not boot.may_have_rebooted() for boot in self._writes("adopt"))
+        kept = " ".join([*self.intent["reasons"], "The host goes on running its trial."]) if is_kept else None
+        record_change(self.host, self._result(), failure or kept)
         if not (failure or self.interrupts_service()):
             self._look_again()
-        if self._keeps_trial() and self.left_default() and not (failure or self.history.latest(ArmedRecord)["reboot"]):
-            return "audited", "It goes on running its trial, whose line is now the default entry's."
         return "audited", "The change takes effect at the next reboot." if self.intent["staged"] else None
 
     def _result(self) -> ChangeResult:
         adopted, undone = self._writes("adopt"), self._writes("home")
         if adopted and not undone:
             return ("staged" if self.intent["staged"] else "applied") if adopted[-1].answer else "unknown"
-        return "reverted" if self.is_home() and (not undone or undone[-1].answer) else "unknown"
+        if not self.is_home() or (undone and not undone[-1].answer):
+            return "unknown"
+        # A kernel or microcode that a reboot has started is not taken back.
+        return "unchanged" if self.intent.get("activates") and not self.intent["write"] else "reverted"
 
     def _look_again(self) -> None:
         """No boot has shown the result, so read it back."""

@@ -187,6 +187,7 @@ def _describe(hosts: list[HostContext], changing: list[HostContext], planned: st
 
 def _sentence(intent: IntentRecord) -> str:
     edits = {"add": intent["add"], "remove": intent["remove"]}
+    edits |= {"activate": [" and ".join(intent["activates"])]} if intent.get("activates") else {}
     what = ", ".join(f"{verb} {' '.join(tokens)}" for verb, tokens in edits.items() if tokens)
     what = what or ("correct the settings that future kernels get" if intent["write"] else "keep the default entry")
     if intent["staged"]:

@@ -6,6 +6,7 @@ from typing import cast
 from ....module_utils._trial.default_line import is_running
 from ..._model.policy import WantedChange
 from ..._model.records import Memory
+from ..._policy.enforce.activation import with_activation
 from ..._policy.enforce.change import wanted_change
 from ..._policy.situation import HostPolicy
 from ..context import HostContext
@@ -22,7 +23,9 @@ class Enforce(Changing):
             leave_alone(host, "held", reason)
             return None
         # The inputs are refused without a policy.
-        change = wanted_change(cast(HostPolicy, host.policy), found["facts"], found["boot"], memory["managed"])
+        policy = cast(HostPolicy, host.policy)
+        change = wanted_change(policy, found["facts"], found["boot"], memory["managed"])
+        change = with_activation(change, policy, found["facts"], found["boot"], found["runs"]["has_new_files"])
         remembered: Memory = {"managed": change["managed"], "last": memory["last"], "hold": None, "undone": None}
         if change["after"] != change["before"]:
             remembered["last"] = {
