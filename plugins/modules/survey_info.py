@@ -44,7 +44,7 @@ from ..module_utils._kernel.catalogue import Catalogue
 from ..module_utils._kernel.facts import gather_facts
 from ..module_utils._module import BOOT_STACK, CATALOGUE, SYSROOT
 from ..module_utils._secrets import mask, mask_all
-from ..module_utils._trial.readiness import readiness
+from ..module_utils._trial.readiness import read_hold, readiness
 from ..module_utils._trial.running import in_trial
 from ..module_utils._trial.survey import survey_runs
 
@@ -64,7 +64,8 @@ def main() -> None:
         module.fail_json(msg=mask(str(error)))
     boot = describe_boot(host, options["bootloader"], options["waive"])
     ready = None if runs else readiness(host, boot, options["bootloader"], options["waive"], options["method"])
-    found = {"facts": facts, "notes": notes, "boot": boot, "readiness": ready}
+    hold = None if runs else read_hold(host, notes)
+    found = {"facts": facts, "notes": notes, "boot": boot, "readiness": ready, "hold": hold}
     module.exit_json(changed=False, runs=runs, in_trial=in_trial(host), **mask_all(found))
 
 

@@ -4,9 +4,11 @@
 import os
 from typing import TYPE_CHECKING, List, Optional, Sequence
 
+from .._errors import MitigationError
 from .._host import Host
 from . import return_timer
 from .methods import kexec_way
+from .state import STATE_FOLDER, read_memory
 from .tenants import tenant_refusals
 
 if TYPE_CHECKING:
@@ -34,6 +36,17 @@ def readiness(host: Host, boot: "BootFacts", bootloader: str, waivers: Sequence[
     if unasked:
         return _result("needs_kexec", tried_by, boot["trial_refusals"] + unasked + tenants)
     return _result("needs_drain" if tenants else "ready", tried_by, tenants)
+
+
+def read_hold(host: Host, notes: List[str]) -> Optional[str]:
+    """When and by whom a rollback has put the host on hold. An audit may lack the right to read that."""
+    try:
+        if host.exists(STATE_FOLDER) and not os.access(host.path(STATE_FOLDER), os.X_OK):
+            raise MitigationError(f"Only root can read {STATE_FOLDER}. Run the audit with --become.")
+        return read_memory(host)["hold"]
+    except MitigationError as error:
+        notes.append(f"Whether a rollback holds this host is unknown. {error}")
+        return None
 
 
 def _result(status: "ReadinessStatus", tried_by: Optional["TriedBy"], obstacles: List[str]) -> "Readiness":

@@ -95,6 +95,7 @@ class Survey(TypedDict):
     runs: RunState
     # Only for an audit, which has no `runs`.
     readiness: Readiness
+    hold: str | None
 
 
 class Look(TypedDict):

@@ -70,7 +70,20 @@ class Finding(_FindingExtras):
     reason: str
 
 
+ExpiryState = Literal["in_force", "expiring", "expired"]
+
+
+class Expiry(TypedDict):
+    """Of an exception that addresses the host."""
+
+    subject: str
+    approved_by: str
+    expires: str
+    state: ExpiryState
+
+
 class _VerdictExtras(TypedDict, total=False):
+    expiries: list[Expiry]
     ids: dict[str, list[str]]  # Of the rules that apply and have any.
 
 

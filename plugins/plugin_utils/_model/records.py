@@ -79,6 +79,7 @@ class DigestRecord(_Envelope):
 
 class _FactsExtras(_Envelope, total=False):
     readiness: Readiness
+    hold: str
 
 
 class FactsRecord(_FactsExtras):

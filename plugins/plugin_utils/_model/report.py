@@ -4,7 +4,7 @@
 from typing import Any, Literal, TypedDict
 
 from .facts import MicrocodeStatus, Readiness, ReadinessStatus, RemedyKind, State
-from .policy import ActionKind, Finding, PolicyStatus
+from .policy import ActionKind, Expiry, Finding, PolicyStatus
 from .records import Better, Category, ChangeResult, Left, Relation, Status
 from .settings import BootMethod, CveQuestion, Method, Profile
 
@@ -341,6 +341,10 @@ class PolicyFinding(Finding, OnHosts):
     pass
 
 
+class ExpiryEntry(Expiry, OnHosts):
+    pass
+
+
 class Compliance(TypedDict):
     statuses: dict[PolicyStatus, int]
     failing: list[str]
@@ -350,6 +354,7 @@ class Compliance(TypedDict):
     actions: list[ActionEntry]
     findings: list[PolicyFinding]
     rules: list[RuleEntry]
+    expiries: list[ExpiryEntry]
     warnings: list[Remark]
 
 
@@ -481,5 +486,6 @@ class Report(TypedDict):
     cves: list[CveHosts]
     policy: Compliance | None
     readiness: FleetReadiness | None
+    holds: list[Remark]
     changes: list[ChangeEntry]
     baseline: Baseline | None

@@ -49,6 +49,7 @@ def evaluate(policy: HostPolicy, facts: Facts, boot: BootFacts | None) -> Verdic
         "boot_unread": bool(unread),
         "rules": [rule["name"] for rule in host.rules],
         "ids": ids,
+        "expiries": list(policy.expiries()),
         "findings": listed,
         "warnings": warnings,
     }

@@ -12,7 +12,7 @@ from ...module_utils._kernel.catalogue import Catalogue
 from ...module_utils._kernel.effects import opened_by
 from ...module_utils._trial.self_reset import without_self_reset
 from .._model.facts import Facts
-from .._model.policy import Audience, Policy, PolicyException, Rule
+from .._model.policy import Audience, Expiry, Policy, PolicyException, Rule
 from .selector import selects
 from .tokens import covers, heeded, provides
 
@@ -101,13 +101,23 @@ class HostPolicy:
                     undecided[rule["name"]] = f"Whether the rule '{rule['name']}' applies is unknown. {error}"
         return Situation(facts, lines, rules, undecided, in_force, expired, self.catalogue)
 
-    def expiry_warnings(self) -> Iterator[str]:
+    def expiries(self) -> Iterator[Expiry]:
         for exception in filter(self.addresses, self.policy["exceptions"]):
-            days, date = self._days_left(exception), exception["expires"]
-            if days <= WARNING_DAYS:
-                what = ", ".join(exception["allow"] + exception["rules"])
-                when = f"expired on {date} and no longer applies" if days < 0 else f"expires on {date}"
-                yield f"The exception for {what}, approved by {exception['approved_by']}, {when}. Renew or remove it."
+            days = self._days_left(exception)
+            yield {
+                "subject": ", ".join(exception["allow"] + exception["rules"]),
+                "approved_by": exception["approved_by"],
+                "expires": exception["expires"],
+                "state": "expired" if days < 0 else "expiring" if days <= WARNING_DAYS else "in_force",
+            }
+
+    def expiry_warnings(self) -> Iterator[str]:
+        for one in self.expiries():
+            if one["state"] != "in_force":
+                date = one["expires"]
+                when = f"expired on {date} and no longer applies" if one["state"] == "expired" else f"expires on {date}"
+                approval = f"The exception for {one['subject']}, approved by {one['approved_by']}"
+                yield f"{approval}, {when}. Renew or remove it."
 
     def _days_left(self, exception: PolicyException) -> int:
         today = datetime.date.fromisoformat(str(self.today)[:10])

@@ -24,7 +24,7 @@ from .analyse.compliance import change_entry, policy_section
 from .analyse.exposure import answer_cve, audit
 from .analyse.levels import measurement
 from .analyse.protection import contrast
-from .analyse.readiness import readiness_section
+from .analyse.readiness import holds, readiness_section
 from .analyse.recommendation import recommend
 from .model import Cohort, Host, ScoredBoot, by_hosts
 from .read.collate import Collator, Run, collate_runs
@@ -88,6 +88,7 @@ def build_report(
         "cves": answers,
         "policy": policy_section(hosts),
         "readiness": readiness_section(hosts),
+        "holds": holds(hosts),
         "changes": by_hosts(change_entry(host.name, record) for host in hosts for record in host.changes),
         "baseline": None,
     }

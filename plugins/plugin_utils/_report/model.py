@@ -119,6 +119,7 @@ class Host:
     policy_given: bool = False
     """Whether it was to be judged."""
     readiness: Readiness | None = None
+    hold: str | None = None
     changes: list[ChangeRecord] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     """Skipped profiles, rejected boots and failed workloads."""

@@ -23,11 +23,18 @@ def read_host(host: HostContext, run: str | None = None) -> Survey:
 
 
 def record_facts(
-    host: HostContext, facts: Facts, boot: BootFacts | None, notes: list[str], readiness: Readiness | None = None
+    host: HostContext,
+    facts: Facts,
+    boot: BootFacts | None,
+    notes: list[str],
+    readiness: Readiness | None = None,
+    hold: str | None = None,
 ) -> None:
     record = FactsRecord(kind="facts", facts=facts, groups=host.groups, boot=boot, warnings=notes)
     if readiness:
         record["readiness"] = readiness
+    if hold:
+        record["hold"] = hold
     host.history.add(record)
 
 

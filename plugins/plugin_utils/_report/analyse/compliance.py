@@ -7,7 +7,7 @@ from typing import get_args
 from ....module_utils import _cmdline
 from ..._model.policy import Finding, PolicyStatus, Verdict
 from ..._model.records import ChangeRecord
-from ..._model.report import ChangeEntry, Compliance, PolicyFinding, Remark, RuleEntry
+from ..._model.report import ChangeEntry, Compliance, ExpiryEntry, PolicyFinding, Remark, RuleEntry
 from ..._policy import actions
 from ..._policy.evaluate import FIXABLE, ORDER_OF_ACTION
 from ..model import Host, by_hosts
@@ -31,6 +31,9 @@ def policy_section(hosts: Sequence[Host]) -> Compliance | None:
         by_hosts(findings), key=lambda one: (ORDER_OF_ACTION.index(one["status"]), KINDS.index(_action(one).kind))
     )
     standing = [one for one in findings if one["status"] != "excepted"]
+    expiries: list[ExpiryEntry] = [
+        {**one, "hosts": [name]} for name, verdict in checked for one in verdict.get("expiries", ())
+    ]
     warnings: list[Remark] = [{"text": text, "hosts": [name]} for name, one in checked for text in one["warnings"]]
     return {
         "statuses": {status: sum(one["status"] == status for __, one in checked) for status in POLICY_STATUSES},
@@ -41,6 +44,7 @@ def policy_section(hosts: Sequence[Host]) -> Compliance | None:
         "actions": in_order_of_action(Need(_action(one), one["subject"], one["hosts"]) for one in standing),
         "findings": findings,
         "rules": _rules(checked),
+        "expiries": sorted(by_hosts(expiries), key=lambda one: one["expires"]),
         "warnings": by_hosts(warnings),
     }
 

@@ -166,6 +166,7 @@ class Collator:
             return
         host.facts, host.read_in = self._kept(part.facts), part.run.id
         host.readiness = self._share(part.reading.get("readiness"))
+        host.hold = part.reading.get("hold")
         host.advisories = assess(part.facts, self._catalogue)
         host.missing_fixes = missing_fixes(part.facts, self._catalogue)
         host.notes += part.reading.get("warnings") or ()

@@ -13,7 +13,7 @@ _WITHHELD = "The output can quote the command, so it is only in the records."
 
 _TEXTS = {
     "run": ("provenance", "warnings"),
-    "facts": ("warnings",),
+    "facts": ("warnings", "hold"),
     "plan": ("cohort", "notes", "skipped_profiles"),
     "boot": ("rejected", "objections"),
     "measurement": ("error", "output", "notes"),

@@ -41,6 +41,8 @@ def stored_verdict(record: Verdict) -> Verdict:
         findings += map(_unjudged, blind_spots)
         warnings = [text for text in warnings if text not in blind_spots]
     verdict = Verdict(status=status, passes=passes, findings=findings, warnings=warnings, boot_unread=unread, rules=[])
+    if expiries := record.get("expiries"):
+        verdict["expiries"] = expiries
     return {**verdict, "ids": ids} if (ids := record.get("ids")) else verdict
 
 

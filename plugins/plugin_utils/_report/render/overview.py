@@ -62,6 +62,7 @@ def statements(report: Report) -> list[Statement]:
         _updates,
         _cve,
         _policy,
+        _holds,
         _readiness,
         _changes,
         _budget,
@@ -139,6 +140,15 @@ def _policy(report: Report) -> Iterator[Statement]:
     yield from (Statement("warn", warning["text"]) for warning in policy["warnings"][:2])
     if len(policy["warnings"]) > 2:
         yield Statement("warn", f"The policy has {count(len(policy['warnings']) - 2, 'more warning')}.")
+
+
+def held_hosts(report: Report) -> list[str]:
+    return sorted(name for hold in report["holds"] for name in hold["hosts"])
+
+
+def _holds(report: Report) -> Iterator[Statement]:
+    if names := held_hosts(report):
+        yield Statement("warn", f"Held since a rollback, and skipped by enforcement: {listing(names)}.")
 
 
 def _readiness(report: Report) -> Iterator[Statement]:

@@ -3,16 +3,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import get_args
 
 from ..._model.left import STATES
-from ..._model.report import Comparison, Level, Report
+from ..._model.policy import ExpiryState
+from ..._model.report import Comparison, ExpiryEntry, Level, Report
 from ..analyse.exposure import ANSWERS
 from ..analyse.exposure import STATES as FLAW_STATES
 from ..model import grouped
 from ..wording import printable
 from . import measured
 from .lists import open_flaws
-from .overview import CohortView, read_times, unjudged_hosts, unread_hosts
+from .overview import CohortView, held_hosts, read_times, unjudged_hosts, unread_hosts
 
 _HELP = {
     "run_timestamp_seconds": "When the newest run in the report started.",
@@ -35,6 +37,9 @@ _HELP = {
     "policy_failing_hosts": "Hosts that break the policy, or could not be judged by it.",
     "policy_unjudged_hosts": "Hosts that could not be judged by the policy.",
     "policy_boot_unread_hosts": "Hosts whose boot files could not be read, so that only the running kernel was judged.",
+    "policy_exception_hosts": "Hosts with an exception in that state; an expiring one has 30 days or fewer left.",
+    "policy_next_expiry_timestamp_seconds": "The end, in UTC, of the last day of the next exception to expire.",
+    "held_hosts": "Audited hosts that a rollback holds against enforcement.",
     "readiness_hosts": "Audited hosts by whether they can be tried and changed.",
     "budget_breaches": "Applications' established costs that are over the budget; 1 if none was measured.",
     "performance_change_ratio": "Performance of the profile against the reference; 0.05 is 5% faster. "
@@ -107,7 +112,9 @@ def _fleet(report: Report) -> Iterator[_Sample]:
         yield "policy_failing_hosts", {}, len(policy["failing"]) + len(policy["unchecked"])
         yield "policy_unjudged_hosts", {}, len(unjudged_hosts(report))
         yield "policy_boot_unread_hosts", {}, len(policy["boot_unread"])
+        yield from _expiries(policy["expiries"])
     if readiness := report["readiness"]:
+        yield "held_hosts", {}, len(held_hosts(report))
         yield from (("readiness_hosts", {"status": status}, number) for status, number in readiness["statuses"].items())
     if report["budget"]["percent"] is not None:
         yield "budget_breaches", {}, len(report["budget"]["breaches"])
@@ -160,6 +167,14 @@ def _hosts(report: Report) -> Iterator[_Sample]:
     for cve in report["cves"]:
         for answer in ANSWERS:
             yield from (("host_cve", {"host": name, "cve": cve["id"], "answer": answer}, 1) for name in cve[answer])
+
+
+def _expiries(expiries: Sequence[ExpiryEntry]) -> Iterator[_Sample]:
+    for state in get_args(ExpiryState):
+        hosts = {name for one in expiries if one["state"] == state for name in one["hosts"]}
+        yield "policy_exception_hosts", {"state": state}, len(hosts)
+    if days := [one["expires"] for one in expiries if one["state"] != "expired"]:
+        yield "policy_next_expiry_timestamp_seconds", {}, _seconds(f"{min(days)}T23:59:59Z")
 
 
 def _cohort(view: CohortView) -> Iterator[_Sample]:

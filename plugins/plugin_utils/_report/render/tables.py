@@ -248,6 +248,14 @@ def policy_findings(policy: content.Compliance) -> Table:
     return table(("State", "Rule", "Subject", "Reason", "Hosts"), rows)
 
 
+def expiries(policy: content.Compliance) -> Table:
+    rows = (
+        (words(one["state"]), one["expires"], one["subject"], one["approved_by"], hosts(one["hosts"]))
+        for one in policy["expiries"]
+    )
+    return table(("State", "Last day", "Exception for", "Approved by", "Hosts"), rows)
+
+
 def readiness(fleet: content.FleetReadiness) -> Table:
     rows = (
         (words(one["status"]), one["tried_by"], " ".join(one["obstacles"]), hosts(one["hosts"]))

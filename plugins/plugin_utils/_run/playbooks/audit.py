@@ -16,7 +16,7 @@ class Audit(Behaviour):
             found = survey.read_host(host)
             if found["in_trial"]:
                 found["notes"].append(IN_TRIAL_NOTE)
-            survey.record_facts(host, found["facts"], found["boot"], found["notes"], found["readiness"])
+            survey.record_facts(host, found["facts"], found["boot"], found["notes"], found["readiness"], found["hold"])
             survey.judge(host, found["facts"], found["boot"])
         except MitigationError as error:
             host.history.close(failure_status(error), str(error))
