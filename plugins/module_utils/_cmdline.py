@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Kernel command lines as ordered lists of tokens, split the way the kernel splits them."""
 
+import functools
 import re
 from typing import Callable, List, Optional, Sequence, Tuple
 
@@ -29,6 +30,7 @@ def kernel_tokens(line: str) -> List[str]:
     return partition(line)[0]
 
 
+@functools.lru_cache(maxsize=4096)
 def name_of(token: str) -> str:
     """The parameter's name, with `-` as `_` because the kernel treats them alike."""
     return token.replace('"', "").partition("=")[0].replace("-", "_")

@@ -40,13 +40,12 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._boot.facts import describe_boot
 from ..module_utils._errors import MitigationError
 from ..module_utils._host import Host
-from ..module_utils._kernel.catalogue import Catalogue
 from ..module_utils._kernel.facts import gather_facts
+from ..module_utils._kernel.lookup import Lookup
 from ..module_utils._module import BOOT_STACK, CATALOGUE, SYSROOT
 from ..module_utils._secrets import mask, mask_all
 from ..module_utils._trial.readiness import read_hold, readiness
 from ..module_utils._trial.running import in_trial
-from ..module_utils._trial.survey import survey_runs
 
 
 def main() -> None:
@@ -57,9 +56,14 @@ def main() -> None:
     options = module.params
     try:
         host = Host(options["sysroot"])
-        facts, notes = gather_facts(host, Catalogue(options["catalogue"]))
+        facts, notes = gather_facts(host, Lookup(options["catalogue"]))
         guest = facts["virtual"]["guest"]
-        runs = options["run"] and survey_runs(host, options["run"], options["bootloader"], options["waive"], guest)
+        runs = None
+        if options["run"]:
+            # A module is compiled anew for every call, so an audit is spared this part.
+            from ..module_utils._trial.survey import survey_runs
+
+            runs = survey_runs(host, options["run"], options["bootloader"], options["waive"], guest)
     except MitigationError as error:
         module.fail_json(msg=mask(str(error)))
     boot = describe_boot(host, options["bootloader"], options["waive"])

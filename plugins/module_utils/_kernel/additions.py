@@ -10,6 +10,7 @@ from .._errors import MitigationError, did_you_mean
 from .advisories import ADVISORIES
 from .advisory import EVERY_CPU, Advisory
 from .parameters import ALIASES, FLAG, PARAMETERS, Alias, Parameter
+from .spelling import as_typed
 from .status import OFF, classify
 from .vendor_lists import affected_cpus, cpu_patterns
 from .vulnerabilities import AMD, ARCHITECTURES, HYGON, INTEL, VULNERABILITIES, Flaw
@@ -22,11 +23,6 @@ _X86_VENDORS = (INTEL, AMD, HYGON, "CentaurHauls", "Shanghai")
 _ADVISORY_KEYS = ("vendor", "cves", "affected", "unaffected", "title", "names", "source", "date")
 _MEANINGS = {**dict.fromkeys(("fixed", "microcode", "cpus", "models"), "affected"), "not_affected": "unaffected"}
 _ARCHITECTURE_NAMES = {"x86_64": "x86", "amd64": "x86", "aarch64": "arm64", "ppc64le": "powerpc", "s390x": "s390"}
-
-
-def as_typed(value: object) -> str:
-    """Undo YAML's reading of an unquoted `off` or `on`, which JSON and Jinja then spell as words."""
-    return {"false": "off", "true": "on"}.get(str(value).lower(), str(value))
 
 
 def extended_tables(extra: object) -> Tables:

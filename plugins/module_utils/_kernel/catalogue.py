@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, List, Mapping, Optional, Sequence, Tuple, Unio
 
 from .. import _cmdline as cmdline
 from .._errors import MitigationError, did_you_mean
-from .additions import as_typed
 from .cpu_flags import FLAG_PARAMETERS, bears_on_mitigations
 from .huge_pages import is_pool_token, set_pools
 from .lookup import Lookup, plain_spelling
 from .parameters import RAW_SCANNED, WEAKER_VALUES
 from .rivals import single_setting
-from .spelling import SHORT_NAME, intended_name, squeeze
+from .spelling import SHORT_NAME, as_typed, intended_name, squeeze
 from .vulnerabilities import ATTACK_VECTORS, Flaw
 
 if TYPE_CHECKING:

@@ -10,6 +10,11 @@ SHORT_NAME = 4
 _LONG_NAME = 10
 
 
+def as_typed(value: object) -> str:
+    """Undo YAML's reading of an unquoted `off` or `on`, which JSON and Jinja then spell as words."""
+    return {"false": "off", "true": "on"}.get(str(value).lower(), str(value))
+
+
 def squeeze(word: str) -> str:
     """A name without its case and punctuation, so that `Spectre-V2` finds `spectre_v2`."""
     return re.sub(r"[^a-z0-9]", "", word.lower())

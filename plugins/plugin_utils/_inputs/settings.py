@@ -11,9 +11,8 @@ from ...module_utils._boot.detect import BOOTLOADERS
 from ...module_utils._boot.encryption import WAIVERS as BOOT_WAIVERS
 from ...module_utils._convert import one_of, place
 from ...module_utils._errors import MitigationError
-from ...module_utils._kernel.additions import as_typed
 from ...module_utils._kernel.catalogue import Catalogue
-from ...module_utils._kernel.spelling import squeeze
+from ...module_utils._kernel.spelling import as_typed, squeeze
 from ...module_utils._trial import neighbours, return_timer
 from ...module_utils._trial.tenants import WAIVERS as TENANT_WAIVERS
 from ...module_utils._workloads.registry import DEFAULT_WORKLOADS

@@ -66,7 +66,10 @@ def forbidden(rule: Rule, host: Situation) -> Iterator[Demand]:
     if host.facts["kernel"]["cmdline"] is None and (rule["forbid"] or rule["parameters"]):
         yield Demand(rule["name"], "forbid", "cmdline", "names parameters", "The kernel command line is unknown.")
     for token in host.tokens:
-        offences = {pattern: one for pattern in rule["forbid"] if (one := offence(pattern, token, host.catalogue))}
+        # Most of a line is of no concern, and every host is judged in a new process, with empty caches.
+        is_ours, name = host.catalogue.is_mitigation(token), cmdline.name_of(token)
+        patterns = [one for one in rule["forbid"] if is_ours or cmdline.name_of(one) == name]
+        offences = {pattern: one for pattern in patterns if (one := offence(pattern, token, host.catalogue))}
         # Where the rule names mitigations=off itself, the dozens of switches that it implies say nothing more.
         named = {one.part for one in offences.values() if not one.implied}
         for pattern, one in offences.items():
