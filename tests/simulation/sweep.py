@@ -80,7 +80,9 @@ def draw(seed):
     verb, way, (hosts, serial) = VERBS[seed % 3], seed // 9 % 4, dice.choice(_FLEETS)
     is_lean, activates = verb != "ab" and way == 1, verb == "enforce" and seed // 9 % 8 == 2
     hosts = "ab" if is_lean else hosts
-    scenario = Scenario(verb, STACKS[seed // 3 % 3], hosts, serial, has_hooks, way == 3, is_lean, activates)
+    stack = STACKS[seed // 3 % 3]
+    stack = "debian_on_raid1" if (stack, way) == ("debian_grub", 2) else stack
+    scenario = Scenario(verb, stack, hosts, serial, has_hooks, way == 3, is_lean, activates)
     chances = sum(moment in MOMENTS[kind] for moment in _moments(scenario))
     return scenario, Fault(kind, dice.randrange(chances), dice.random() < 0.5), dice
 
@@ -230,6 +232,7 @@ class Case:
         armed = boot_trees.get_efi(host.root, "LoaderEntryOneShot") or boot_trees.get_grubenv(host.root).get(
             "next_entry"
         )
+        armed = armed or "specfleet_flag=esp" in boot_trees.read(host.root, "boot/efi/specfleet.env")
         states = {
             "locked": (host.root / _STATE / "lock.json").exists(),
             "drained": (host.root / _STATE / "drained.json").exists(),

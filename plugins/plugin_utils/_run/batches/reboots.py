@@ -186,7 +186,7 @@ def _identity_problem(boot: AskedBoot, marker: str | None, arrival: Arrival, met
         if boot["purpose"] == "proof":
             return (
                 "The host ignored a harmless one-shot boot, so trials cannot work here. Its kernel may come from the "
-                "network or a hypervisor, or its firmware may lose EFI variables."
+                "network or a hypervisor, or its firmware may lose EFI variables or hide a disk of a mirrored ESP."
             )
         return (
             f"The host came up on its default entry instead of the trial ({boot['description']}): that kernel "
