@@ -88,7 +88,7 @@ mitigation_awx_questions:
   deadline:
     variable: mitigation_deadline
     question_name: Maintenance deadline
-    question_description: No new host starts after this time.
+    question_description: A host starts only if it can be back in service by this time.
     type: text
     required: false
     min: 0

@@ -52,6 +52,8 @@ class FaultyFleet(QuickFleet):
         super().__init__(*arguments, **keywords)
         self.moments = []
         self.out_of_service = set()
+        # Hosts of which only one may be out of service.
+        self.rack = set()
         self.reset_while_kept = set()
         # What the run did that it never may.
         self.offences = []
@@ -111,6 +113,8 @@ class FaultyFleet(QuickFleet):
         passed = self._reach("hook", name) != "failing_hook"
         if hook == "drain":
             self.out_of_service.add(name)
+            if len(self.rack & self.out_of_service) > 1:
+                self.offences.append(f"{name} was drained while its rack had a host out")
         elif hook == "undrain" and passed:
             self.out_of_service.discard(name)
             if self[name].in_trial:

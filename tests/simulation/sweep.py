@@ -21,6 +21,7 @@ _PLAIN = frozenset(boot_trees.LINE.split())
 _ENFORCED = _PLAIN | {"pti=on"}
 # A letter for each host, and how many go at once.
 _FLEETS = (("a", 1), ("a", 1), ("ab", 1), ("ab", 2))
+_RACK = "ab"
 _STATE = "var/lib/specfleet"
 # Where an enforced line is kept, and what a rollback needs.
 _MAY_STAY = {"etc/default/grub.d/zz-specfleet.cfg", f"{_STATE}/boot/template.json", f"{_STATE}/enforcement.json"}
@@ -40,11 +41,14 @@ class Scenario:
     is_lean: bool
     # No line changes: the policy needs a kernel that is installed.
     activates: bool
+    # Two of three hosts share a rack, there is a deadline, and the first drain of the canary is refused.
+    is_racked: bool
 
 
 def _prepare(scenario, folder):
     """The fleet, and the variables of the run that the fault will strike."""
-    fleet = FaultyFleet(folder, *scenario.hosts, stack=scenario.stack)
+    racks = {name: {"mitigation_failure_domains": "rack"} for name in _RACK if scenario.is_racked}
+    fleet = FaultyFleet(folder, *scenario.hosts, stack=scenario.stack, variables=racks)
     common = {"reboot_ok": True, "serial": scenario.serial} | (hooks(folder) if scenario.has_hooks else {})
     method = {"boot_method": "kexec"} if scenario.by_kexec else {}
     for host in fleet.values() if scenario.by_kexec else ():
@@ -59,6 +63,13 @@ def _prepare(scenario, folder):
         fleet.run("enforce", folder="earlier", reboot_ok=True, **enforcing, **method).succeeded()
     own = {"ab": {"boots_per_profile": 1}, "enforce": enforcing, "rollback": {"soak_seconds": 60}}
     variables = common | method | own[scenario.verb]
+    if scenario.is_racked:
+        variables |= {"canaries": "a", "deadline": "9h"}
+        fleet.rack = set(_RACK)
+        earlier = fleet.hook_calls["a"].count("drain")
+        fleet.failing_hooks["drain"] = lambda name, _: (
+            name == "a" and fleet.hook_calls["a"].count("drain") == earlier + 1
+        )
     if scenario.is_lean:
         preview = fleet.run(scenario.verb, folder="preview/run", check=True, **variables).succeeded()
         variables |= {"keep_trial": True, "digest": preview.records(kind="digest")[0]["digest"]}
@@ -80,9 +91,11 @@ def draw(seed):
     verb, way, (hosts, serial) = VERBS[seed % 3], seed // 9 % 4, dice.choice(_FLEETS)
     is_lean, activates = verb != "ab" and way == 1, verb == "enforce" and seed // 9 % 8 == 2
     hosts = "ab" if is_lean else hosts
+    if is_racked := seed // 9 % 8 == 6:
+        hosts, serial, has_hooks = "abc", 2, True
     stack = STACKS[seed // 3 % 3]
     stack = "debian_on_raid1" if (stack, way) == ("debian_grub", 2) else stack
-    scenario = Scenario(verb, stack, hosts, serial, has_hooks, way == 3, is_lean, activates)
+    scenario = Scenario(verb, stack, hosts, serial, has_hooks, way == 3, is_lean, activates, is_racked)
     chances = sum(moment in MOMENTS[kind] for moment in _moments(scenario))
     return scenario, Fault(kind, dice.randrange(chances), dice.random() < 0.5), dice
 
@@ -114,7 +127,7 @@ class Case:
         if self.fault.kind == "admin_edit":
             # The change that remains is no longer the approved one.
             self.variables.pop("digest", None)
-        if done.status or done.says("still has its copy of the records") or done.says("could not store the approval"):
+        if done.status or any(map(done.says, _UNFINISHED)):
             self.recover(done)
         for name in self.fleet:
             self.require_given_back(name)
@@ -259,6 +272,7 @@ class Case:
         return _chosen(line)
 
 
+_UNFINISHED = ("still has its copy of the records", "could not store the approval", "Left to do")
 # After these a lock may not have been removable, or the records may not tell that it was.
 _UNWRITABLE = ("io_error", "full_controller_disk")
 

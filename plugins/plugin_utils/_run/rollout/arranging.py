@@ -1,25 +1,23 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Planning a rollout: each host's part, the canaries, and the hosts that are out of service already."""
+"""Planning a rollout: each host's part, and the canaries."""
 
 import json
 from collections import defaultdict
 
 from ..._experiment.schedules import shuffled
-from ..._model.left import left_after
-from ..._model.records import ClaimedRecord, RunRecord, last_of, of_kind
-from ..._model.rollout import Outage, Rollout
-from .. import folder
+from ..._model.rollout import Rollout
 from ..context import HostContext
 from ..playbooks.registry import rebooting_behaviour_of, sequence_of
 from . import progress
 from .domains import hosts_at_once, limits_of
+from .outages import find_outages
 from .waves import Waves
 
 
 def arrange(hosts: list[HostContext], taking_part: list[HostContext]) -> None:
     first, scratch = hosts[0], hosts[0].scratch
     behaviour = rebooting_behaviour_of(first)
-    for outage in _outages(hosts):
+    for outage in find_outages(hosts):
         scratch.out.put(outage, outage["host"])
     rollout: Rollout = {
         "parts": {},
@@ -59,19 +57,3 @@ def _pick_canaries(first: HostContext, rollout: Rollout, alike: dict[str, list[H
         rollout["stand_ins"][kind] = others[: first.settings["max_refused_drains"]]
     for name in rollout["canaries"]:
         first.scratch.canary.put(name, name)
-
-
-def _outages(hosts: list[HostContext]) -> list[Outage]:
-    """Whichever run took them out. Of a host that is not in this run, only the folder's records can tell."""
-    outages = [
-        Outage(host=host.name, domains=host.domain_names)
-        for host in hosts
-        if host.history.left or (host.scratch.survey.has(host.name) and host.survey["runs"]["left"])
-    ]
-    place = hosts[0].run.folder
-    earlier = {name for run in of_kind(folder.records_of(place, None), RunRecord) for name in run["hosts"]}
-    for name in earlier.difference(host.name for host in hosts):
-        records = folder.records_of(place, name)
-        if left_after(records) and (claimed := last_of(records, ClaimedRecord)):
-            outages.append(Outage(host=name, domains=claimed.get("domains", [])))
-    return outages

@@ -143,6 +143,22 @@ def test_a_host_that_stays_out_holds_up_its_own_rack_alone(tmp_path):
     assert "domain r1 can spare no host, with a out of service" in done.report["hosts"]["b"]["reason"]
 
 
+@pytest.mark.parametrize("cause", ["unreachable", "limit"])
+def test_a_host_that_cannot_be_read_counts_by_the_last_run_that_could(tmp_path, cause):
+    fleet = left_drained(tmp_path)
+    variables = ENFORCE | hooks(tmp_path)
+    hide = {"unreachable": lambda: fleet["a"].inject(down=True), "limit": lambda: ["b", "c", "d"]}[cause]
+
+    fleet.run("enforce", folder="second", limit=hide(), **variables)
+    assert fleet.changed() == "acd"
+
+    fleet["a"].inject()
+    fleet.wait(60)
+    fleet.run("restore", folder="restore", reboot_ok=True, **hooks(tmp_path)).succeeded()
+    fleet.run("enforce", folder="third", limit=hide(), **variables)
+    assert fleet.changed() == "abcd"
+
+
 def test_a_host_that_another_run_has_in_hand_counts_too(tmp_path):
     fleet = RackedFleet(tmp_path, a="r1", b="r1", c="r2")
     fleet.dies_in = "health"
