@@ -4,9 +4,10 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 PYTEST := $(VENV)/bin/pytest -q
 INSTALL := sh tests/packages/install.sh
+HERE := ANSIBLE_LOCALHOST_WARNING=0 ANSIBLE_INVENTORY_UNPARSED_WARNING=0 $(VENV)/bin/ansible-playbook
 SOURCE := ansible_collections.specfleet.mitigations.plugins
 
-.PHONY: help demo audit test quick lint unit integration lab-smoke lab lab-faults lab-installs benchmarks docs packages lab-packages
+.PHONY: help demo measure audit test quick lint unit integration lab-smoke lab lab-faults lab-installs benchmarks docs packages lab-packages
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
@@ -14,9 +15,19 @@ help: ## List the targets
 demo: $(VENV)/.demo lab-packages ## Run the real experiment on two emulated guests
 	$(VENV)/bin/python -m tests.lab.demo
 
+# The first study whose switch a process has on this CPU, by its own status.
+STUDY = $(firstword $(shell grep -q 'Store_Bypass:.thread vulnerable' /proc/self/status && echo store_bypass; \
+	grep -q 'IBPB: conditional' /sys/devices/system/cpu/vulnerabilities/spectre_v2 2>/dev/null && \
+	grep -q 'IndirectBranch:.conditional enabled' /proc/self/status && echo indirect_branch))
+BRIEFLY = -e mitigation_runs_per_boot=3 -e mitigation_run_seconds=0.3 -e mitigation_settle_seconds=0
+STUDY_WORKLOADS = -e mitigation_workloads=interpreter,context_switch
+
+measure: $(VENV)/.demo ## Measure what a mitigation costs on this machine's own CPU, with no reboot and no root
+	ANSIBLE_DISPLAY_OK_HOSTS=0 ANSIBLE_DISPLAY_SKIPPED_HOSTS=0 $(HERE) $(BRIEFLY) </dev/null \
+		$(if $(STUDY),playbooks/mitigation_ab.yml -e mitigation_study=$(STUDY) $(STUDY_WORKLOADS),playbooks/mitigation_measure.yml)
+
 audit: $(VENV)/.demo ## Audit this machine, changing nothing
-	ANSIBLE_LOCALHOST_WARNING=0 ANSIBLE_INVENTORY_UNPARSED_WARNING=0 \
-		$(VENV)/bin/ansible-playbook playbooks/mitigation_audit.yml </dev/null
+	$(HERE) playbooks/mitigation_audit.yml </dev/null
 
 test: lint unit integration lab-smoke ## Everything that CI runs
 

@@ -10,45 +10,45 @@
 hosts:
   kind: plain
   default: all
-  playbooks: [audit, report, ab, restore, enforce, rollback]
+  playbooks: [audit, report, measure, ab, restore, enforce, rollback]
   run_wide: true
   description: >-
     The hosts to work on, as a pattern. C(--limit) narrows it. Give it as an extra variable.
 output_dir:
   kind: path
-  playbooks: [audit, report, ab, restore, enforce, rollback]
+  playbooks: [audit, report, measure, ab, restore, enforce, rollback]
   run_wide: true
   description: >-
     The run's folder. By default a new one under C(mitigation-reports/) in the working directory. It is made private. An
     experiment that is given the folder of an unfinished one resumes it.
 deliver_host:
   kind: word
-  playbooks: [audit, report, ab, restore, enforce, rollback]
+  playbooks: [audit, report, measure, ab, restore, enforce, rollback]
   run_wide: true
   description: >-
     An inventory host, or C(localhost), that gets a copy of the run's folder.
 deliver_dir:
   kind: word
-  playbooks: [audit, report, ab, restore, enforce, rollback]
+  playbooks: [audit, report, measure, ab, restore, enforce, rollback]
   run_wide: true
   description: >-
     The folder on that host to copy the run's folder into.
 cohort_by:
   kind: words
-  playbooks: [audit, report, ab, restore, enforce, rollback]
+  playbooks: [audit, report, measure, ab, restore, enforce, rollback]
   run_wide: true
   description: >-
     What the hosts of a cohort have in common, as a list of facts such as C(cpu.model_name), C(group:NAME), C(groups) or C(default).
 baseline:
   kind: existing_path
-  playbooks: [audit, ab, report]
+  playbooks: [audit, measure, ab, report]
   run_wide: true
   description: >-
     An earlier run's folder or C(report.json), to show what has changed since.
 margin_percent:
   kind: number
   limits: [0, 50, "%"]
-  playbooks: [ab, report]
+  playbooks: [measure, ab, report]
   run_wide: true
   description: >-
     The largest change that counts as negligible. By default 1.
@@ -68,7 +68,7 @@ inputs:
     Run folders and CSV files to build a report from. In an AWX workflow, by default the artifacts of the earlier nodes.
 catalogue:
   kind: plain
-  playbooks: [audit, report, ab, restore, enforce, rollback]
+  playbooks: [audit, report, measure, ab, restore, enforce, rollback]
   description: >-
     Your own vulnerabilities, parameters and vendors' advisories, as a file's path or its content.
 bootloader:
@@ -92,7 +92,7 @@ policy:
     A policy file's path, a ready policy's name, or the policy itself. A report judges the stored facts by it.
 sysroot:
   kind: word
-  playbooks: [audit, ab, restore, enforce, rollback]
+  playbooks: [audit, measure, ab, restore, enforce, rollback]
   description: >-
     Audit this file tree instead of C(/), such as an unpacked sosreport. The other playbooks refuse it.
 cve:
@@ -114,16 +114,23 @@ reboot_ok:
   playbooks: [ab, restore, enforce, rollback]
   description: >-
     Consent to reboot. Without it, hosts are checked and the plan is shown.
+load_ok:
+  kind: boolean
+  default: false
+  playbooks: [measure, ab]
+  description: >-
+    Consent to put load on hosts, for a measurement or a study that switches only the workload's processes. Without it
+    the plan is shown. The controller's own machine needs none.
 serial:
   kind: serial
   default: "1"
-  playbooks: [ab, restore, enforce, rollback]
+  playbooks: [measure, ab, restore, enforce, rollback]
   run_wide: true
   description: >-
     The most hosts that are out of service at once, as a positive number or a percentage of those that have work to do.
 failure_domains:
   kind: plain
-  playbooks: [ab, restore, enforce, rollback]
+  playbooks: [measure, ab, restore, enforce, rollback]
   description: >-
     The host's racks, tiers or clusters, as a name, a list of names, or a mapping of names to a number or a percentage.
     Only one host of each, or that many, is out of service at once.
@@ -137,7 +144,7 @@ max_refused_drains:
   kind: whole
   limits: [1, 100000]
   default: 5
-  playbooks: [ab, enforce, rollback]
+  playbooks: [measure, ab, enforce, rollback]
   run_wide: true
   description: >-
     Stop the run once the drain hook has failed on this many hosts. Until then, each is put back and tried again at the end.
@@ -151,7 +158,7 @@ reboot_seconds:
 allow_slices:
   kind: boolean
   default: false
-  playbooks: [ab, restore, enforce, rollback]
+  playbooks: [measure, ab, restore, enforce, rollback]
   run_wide: true
   description: >-
     Accept running as one slice of an AWX job, although each slice takes its own hosts out of service.
@@ -163,7 +170,7 @@ waive:
     C(sessions), C(session:USER), C(sealed_disk), C(passphrase_disk), C(no_systemd).
 ticket:
   kind: word
-  playbooks: [ab, restore, enforce, rollback]
+  playbooks: [measure, ab, restore, enforce, rollback]
   run_wide: true
   description: >-
     A change ticket, for the host's lock, login notice and journal, and for the report.
@@ -171,30 +178,30 @@ reboot_timeout:
   kind: whole
   limits: [10, 86400]
   default: 900
-  playbooks: [ab, restore, enforce, rollback]
+  playbooks: [measure, ab, restore, enforce, rollback]
   description: >-
     Seconds that a host may take to answer after a reboot, and again to finish starting.
 return_seconds:
   kind: whole
   limits: [30, 86400]
   default: 900
-  playbooks: [ab, restore, enforce, rollback]
+  playbooks: [measure, ab, restore, enforce, rollback]
   description: >-
     Seconds that a host in a trial boot waits for a silent controller, on top of the current step's time, before it reboots to the
     default entry. The health hook and a profile's C(before) command must fit in it.
 drain_tasks:
   kind: task_file
-  playbooks: [ab, restore, enforce, rollback]
+  playbooks: [measure, ab, restore, enforce, rollback]
   description: >-
     A task file that takes a host out of service before its first reboot. It needs an undrain hook.
 health_tasks:
   kind: task_file
-  playbooks: [ab, restore, enforce, rollback]
+  playbooks: [measure, ab, restore, enforce, rollback]
   description: >-
     A task file that runs after every boot, and fails if the host is unwell.
 undrain_tasks:
   kind: task_file
-  playbooks: [ab, restore, enforce, rollback]
+  playbooks: [measure, ab, restore, enforce, rollback]
   description: >-
     A task file that returns a host to service, once it is verified and healthy on its default entry. An empty one says
     that hosts return by themselves.
@@ -206,7 +213,7 @@ reset_tasks:
     rebooted and that has not answered in time.
 deadline:
   kind: deadline
-  playbooks: [ab, enforce, rollback]
+  playbooks: [measure, ab, enforce, rollback]
   run_wide: true
   description: >-
     A host starts only if it can be back in service by this time. A duration (C(4h), C(90m)), the next such time of day
@@ -229,7 +236,7 @@ study:
     A ready study's name or a study file's path, in place of profiles and workloads.
 workloads:
   kind: items
-  playbooks: [ab]
+  playbooks: [measure, ab]
   description: >-
     Names, or mappings with C(name) and options. By default the study's, or C(syscall), C(context_switch),
     C(page_fault), C(process_creation) and C(compute), which need nothing installed.
@@ -245,34 +252,34 @@ runs_per_boot:
   # A boot's score drops its best and worst repetition.
   limits: [3, 100]
   default: 5
-  playbooks: [ab]
+  playbooks: [measure, ab]
   description: >-
     Scored repetitions of each workload in each boot, at least 3.
 run_seconds:
   kind: number
   limits: [0.1, 3600, "s"]
   default: 5
-  playbooks: [ab]
+  playbooks: [measure, ab]
   description: >-
     The length of one repetition of a workload, in seconds.
 settle_seconds:
   kind: whole
   limits: [0, 86400]
   default: 30
-  playbooks: [ab]
+  playbooks: [measure, ab]
   description: >-
     Seconds between the end of start-up and the first workload.
 sample:
   kind: whole
   limits: [1, 100000]
-  playbooks: [ab]
+  playbooks: [measure, ab]
   run_wide: true
   description: >-
     Measure this many hosts of each cohort, the same ones each time, and only audit the rest.
 install_tools:
   kind: boolean
   default: false
-  playbooks: [ab]
+  playbooks: [measure, ab]
   description: >-
     Consent to install the workloads' missing packages before the first reboot. They stay installed.
 dry_run:
@@ -285,7 +292,7 @@ dry_run:
 counters:
   kind: boolean
   default: false
-  playbooks: [ab]
+  playbooks: [measure, ab]
   description: >-
     Add an unscored repetition of each workload under C(perf stat) and C(turbostat).
 self_test:

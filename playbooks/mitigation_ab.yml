@@ -12,6 +12,8 @@
   tasks:
     - name: Check the hosts and plan
       ansible.builtin.import_tasks: tasks/plan_experiment.yml
+      vars:
+        __mitigation_playbook: ab
 
 - name: Finish with the hosts that an earlier run left out of service
   ansible.builtin.import_playbook: plays/wave.yml

@@ -1,17 +1,15 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 ---
-- name: Start an experiment
+- name: Start the run
   ansible.builtin.import_role:
     name: specfleet.mitigations.mitigation
     tasks_from: start
-  vars:
-    __mitigation_playbook: ab
 
 - name: Check the host
   specfleet.mitigations.mitigation_step:
     step: check_host
 
-- name: Form cohorts and schedule their boots
+- name: Form cohorts and schedule them
   specfleet.mitigations.mitigation_step:
     step: schedule_hosts
   run_once: true

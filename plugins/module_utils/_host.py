@@ -130,6 +130,14 @@ class Host:
                 f"Cannot write {path}: {error.strerror}. Check that its file system is writable and has room."
             ) from error
 
+    def set_value(self, path: str, word: str) -> None:
+        """Write to one of the kernel's own files, which cannot be replaced."""
+        try:
+            with open(os.open(self.path(path), os.O_WRONLY | os.O_TRUNC), "wb", buffering=0) as file:
+                file.write(word.encode("ascii") + b"\n")
+        except OSError as error:
+            raise MitigationError(f"The kernel did not take '{word}' for {path}: {error.strerror}.") from error
+
     def remove(self, path: str) -> bool:
         """Delete a file durably, and say whether there was one."""
         folder = self.path(os.path.dirname(path))

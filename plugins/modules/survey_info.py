@@ -20,11 +20,14 @@ options:
   run:
     description:
       - Also report locks, trials and tenants, with the journal of the run that has this id; V(*) is every run.
-      - This needs root.
     type: str
   method:
     description: Without O(run), the way of starting trials that the host's readiness is judged for.
     type: str
+  needs_root:
+    description: Whether O(run) fails without root. If not, it reports what this user can see.
+    type: bool
+    default: true
 """
 
 EXAMPLES = r"""
@@ -50,7 +53,14 @@ from ..module_utils._trial.running import in_trial
 
 def main() -> None:
     module = AnsibleModule(
-        argument_spec={"run": {"type": "str"}, "method": {"type": "str"}, **BOOT_STACK, **CATALOGUE, **SYSROOT},
+        argument_spec={
+            "run": {"type": "str"},
+            "method": {"type": "str"},
+            "needs_root": {"type": "bool", "default": True},
+            **BOOT_STACK,
+            **CATALOGUE,
+            **SYSROOT,
+        },
         supports_check_mode=True,
     )
     options = module.params
@@ -63,7 +73,9 @@ def main() -> None:
             # A module is compiled anew for every call, so an audit is spared this part.
             from ..module_utils._trial.survey import survey_runs
 
-            runs = survey_runs(host, options["run"], options["bootloader"], options["waive"], guest)
+            runs = survey_runs(
+                host, options["run"], options["bootloader"], options["waive"], guest, options["needs_root"]
+            )
     except MitigationError as error:
         module.fail_json(msg=mask(str(error)))
     boot = describe_boot(host, options["bootloader"], options["waive"])

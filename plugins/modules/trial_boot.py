@@ -19,7 +19,7 @@ options:
     description: A function of C(module_utils/_trial/steps.py).
     type: str
     required: true
-    choices: [look, claim, check_in, arm, head_home, confirm, run_before, release, forget, keep_approval]
+    choices: [look, claim, check_in, arm, head_home, confirm, enter_period, run_before, release, forget, keep_approval]
   arguments:
     description: That function's arguments.
     type: dict

@@ -33,6 +33,7 @@ class Guest:
         self._disks = [qemu.overlay(disk, folder / f"{disk.stem}.qcow2") for disk in image.disks]
         self._options = [
             *(qemu.METAL if spec.metal else []),
+            *("-smp", f"{spec.threads},threads={spec.threads}"),
             *(qemu.WATCHDOG if spec.watchdog else []),
             *qemu.monitor(self.monitor),
             *(qemu.uefi(folder / "efi-variables") if spec.loader != "grub" else []),

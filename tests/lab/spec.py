@@ -25,6 +25,8 @@ class Spec:
     storage: str = "plain"
     # With RAID1, "plain" is a separate ESP on each disk.
     esp: str = "plain"
+    # Of its one core.
+    threads: int = 1
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}", self.name):

@@ -8,12 +8,12 @@ from pathlib import Path
 from unittest import mock
 
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError
-from ansible_collections.specfleet.mitigations.plugins.module_utils._host import Host
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._model.store import records_file
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run import history, reserve
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.context import Unreachable
 
 from tests.simulation.in_process import Killed, QuickFleet
+from tests.simulation.kernel import Kernel
 from tests.support import boot_trees
 
 ADMINS_TOKEN = "audit=1"
@@ -23,7 +23,7 @@ _BETWEEN_CALLS = ("call", "answer", "hook", "reboot")
 MOMENTS = {
     "lost_connection": ("call", "answer", "reboot"),
     "reset": _BETWEEN_CALLS,
-    "power_cut": ("write", "remove"),
+    "power_cut": ("write", "remove", "switch"),
     "killed_controller": (*_BETWEEN_CALLS, "record"),
     "full_host_disk": ("write",),
     "full_controller_disk": ("record",),
@@ -31,6 +31,8 @@ MOMENTS = {
     "failing_hook": ("hook",),
     "kernel_update": _BETWEEN_CALLS,
     "admin_edit": _BETWEEN_CALLS,
+    # Only where switches are thrown at run time.
+    "stuck_switch": ("switch",),
 }
 
 
@@ -124,7 +126,7 @@ class FaultyFleet(QuickFleet):
     def tree(self, name):
         fleet = self
 
-        class Disk(Host):
+        class Disk(Kernel):
             def path(self, path):
                 # These trees have no links, and following them takes a fifth of the time.
                 return self.root + path
@@ -141,6 +143,14 @@ class FaultyFleet(QuickFleet):
                 if kind or (fleet._holds("full_host_disk") and fleet.victim == name):
                     raise MitigationError(f"Cannot write {path}.") from _cause(kind)
                 return super().write(path, text, mode)
+
+            def set_value(self, path, word):
+                kind = fleet._reach("switch", name)
+                if kind == "power_cut":
+                    raise _PowerCut
+                if kind or (fleet._holds("stuck_switch") and fleet.victim == name):
+                    raise MitigationError(f"The kernel did not take '{word}' for {path}.")
+                super().set_value(path, word)
 
             def remove(self, path):
                 kind = fleet._reach("remove", name) if self.exists(path) and "kexec" not in path else None

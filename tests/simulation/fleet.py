@@ -67,11 +67,22 @@ class SimulatedHost:
         return (self.root / "run/specfleet.kept").exists()
 
     @property
+    def is_switched(self):
+        """Whether any file that it was given says something else now."""
+        given = self._state().get("given", {})
+        return any(boot_trees.read(self.root, path.lstrip("/")).strip() != text for path, text in given.items())
+
+    @property
     def in_trial(self):
-        return "specfleet.trial" in self.line and not self.is_kept
+        return ("specfleet.trial" in self.line and not self.is_kept) or self.is_switched
 
     def files(self):
         return boot_trees.snapshot(self.root)
+
+    def give(self, files):
+        """Files of the kernel's that it has from now on, and afresh at every boot."""
+        self._update(given=self._state().get("given", {}) | files)
+        self._show_kernel()
 
     def note_call(self, module):
         self._update(calls=[*self.calls, [len(self.boots), module]])
@@ -86,7 +97,7 @@ class SimulatedHost:
             line, by_kexec = boot_trees.boot(self.root), False
         kexec_trees.forget_image(self.root)
         self._update(boots=[*self.boots, line], loader_passes=self.loader_passes + (not by_kexec))
-        for file in (*self.root.glob("run/systemd/system/*"), *self.root.glob("run/specfleet.kept")):
+        for file in (*self.root.glob("run/systemd/system/*"), *self.root.glob("run/specfleet[.-]*")):
             file.unlink()
         self._show_kernel()
         if self.faults.get("lost_at_boot") == len(self.boots):
@@ -96,8 +107,9 @@ class SimulatedHost:
         tokens = [token for token in self.line.split() if token != self.faults.get("ignores")]
         known = [line for line in kernel_trees.RECORDED[MACHINE]["changes"] if set(line.split()) <= set(tokens)]
         files = kernel_trees.host_files(MACHINE, max(known, key=len, default=""))
+        given = {path: f"{text}\n" for path, text in self._state().get("given", {}).items()}
         del files["/proc/cmdline"], files["/proc/sys/kernel/osrelease"]
-        kernel_trees.write_tree(self.root, files | {"/proc/uptime": "20.00 15.00\n"})
+        kernel_trees.write_tree(self.root, files | {"/proc/uptime": "20.00 15.00\n"} | given)
 
 
 class Fleet(dict):

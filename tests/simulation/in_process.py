@@ -15,7 +15,6 @@ from pathlib import Path
 from unittest import mock
 
 from ansible.module_utils.testing import patch_module_args
-from ansible_collections.specfleet.mitigations.plugins.module_utils._host import Host
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.bridge.trouble import note_trouble
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.context import HostContext, Unreachable
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.rollout.waves import batches_of
@@ -24,6 +23,7 @@ from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.steps i
 
 from tests.simulation.fleet import Fleet
 from tests.simulation.interpreter import Interpreter
+from tests.simulation.kernel import Kernel
 from tests.support.playbooks import Finished
 
 PLUGINS = "ansible_collections.specfleet.mitigations.plugins"
@@ -76,7 +76,7 @@ class QuickFleet(Fleet):
         self[name].reboot(by_kexec)
 
     def tree(self, name):
-        return Host(str(self[name].root))
+        return Kernel(str(self[name].root))
 
     def execute(self, name, module, arguments):
         host = self[name]
@@ -166,7 +166,7 @@ class _Ansible:
     def template(self, value):
         return value
 
-    def execute(self, module, arguments):
+    def execute(self, module, arguments, as_login=False):
         return self._controller.fleet.execute(self._place, module.rpartition(".")[2], arguments)
 
     def say(self, text):

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+from ansible_collections.specfleet.mitigations.plugins.module_utils._trial import run_time
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run import reserve
 
 from tests.simulation.faults import ADMINS_TOKEN, MOMENTS, Fault, FaultyFleet
 from tests.simulation.fleet import hooks
+from tests.simulation.kernel import WITH_SMT
 from tests.support import boot_trees, kernel_trees, kexec_trees, playbooks
 
 VERBS = ("ab", "enforce", "rollback")
@@ -43,6 +45,7 @@ class Scenario:
     activates: bool
     # Two of three hosts share a rack, there is a deadline, and the first drain of the canary is refused.
     is_racked: bool
+    at_run_time: bool
 
 
 def _prepare(scenario, folder):
@@ -53,6 +56,10 @@ def _prepare(scenario, folder):
     method = {"boot_method": "kexec"} if scenario.by_kexec else {}
     for host in fleet.values() if scenario.by_kexec else ():
         kexec_trees.take_one_shots_away(host.root)
+    if scenario.at_run_time:
+        method = {"study": "smt_run_time"}
+        for host in fleet.values():
+            host.give(WITH_SMT)
     enforcing = {"policy": {"rules": [{"name": "isolation", "parameters": ["pti=on"]}]}, "soak_seconds": 60}
     if scenario.activates:
         enforcing["policy"] = {"rules": [{"name": "isolation", "require": "meltdown"}]}
@@ -86,7 +93,8 @@ def _moments(scenario):
 
 def draw(seed):
     dice = random.Random(seed)
-    kind = dice.choice(list(MOMENTS))
+    at_run_time = VERBS[seed % 3] == "ab" and seed // 9 % 4 == 1
+    kind = dice.choice([kind for kind in MOMENTS if at_run_time or kind != "stuck_switch"])
     has_hooks = kind == "failing_hook" or dice.random() < 0.8
     verb, way, (hosts, serial) = VERBS[seed % 3], seed // 9 % 4, dice.choice(_FLEETS)
     is_lean, activates = verb != "ab" and way == 1, verb == "enforce" and seed // 9 % 8 == 2
@@ -95,7 +103,7 @@ def draw(seed):
         hosts, serial, has_hooks = "abc", 2, True
     stack = STACKS[seed // 3 % 3]
     stack = "debian_on_raid1" if (stack, way) == ("debian_grub", 2) else stack
-    scenario = Scenario(verb, stack, hosts, serial, has_hooks, way == 3, is_lean, activates, is_racked)
+    scenario = Scenario(verb, stack, hosts, serial, has_hooks, way == 3, is_lean, activates, is_racked, at_run_time)
     chances = sum(moment in MOMENTS[kind] for moment in _moments(scenario))
     return scenario, Fault(kind, dice.randrange(chances), dice.random() < 0.5), dice
 
@@ -205,7 +213,11 @@ class Case:
 
     def let_timers_fire(self):
         self.fleet.wait(86400)
-        for host in self.fleet.values():
+        for name, host in self.fleet.items():
+            if host.is_switched:
+                units = {unit.suffix for unit in host.root.glob("run/systemd/system/specfleet-return*")}
+                self.require(units == {".timer", ".service"}, "A switch has no timer.")
+                run_time.undo(self.fleet.tree(name))
             if "specfleet-return.timer" in host.line and not host.is_kept:
                 self.require("etc/systemd/system/specfleet-return.timer" in host.files(), "A trial has no timer.")
                 host.reboot()

@@ -59,7 +59,7 @@ def test_yaml(example, tmp_path):
 @pytest.mark.parametrize("example", examples("console", "sh"))
 def test_commands(example, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("slice1", "slice2", "last-night"):
+    for name in ("slice1", "slice2", "last-night", "before"):
         (tmp_path / name).mkdir()
     (tmp_path / "advisory.yml").write_text(
         (ROOT / "docs/advisories.md").read_text().split("```")[1].removeprefix("yaml")
@@ -128,7 +128,10 @@ def test_the_variables_page_is_current():
 
 
 def test_the_ready_studies_in_the_manual_load():
-    names = re.findall(r"(?m)^\| `(\w+)` \| (?:The default|Retpolines|`pti)", (ROOT / "docs/studies.md").read_text())
+    names = re.findall(
+        r"(?m)^\| `(\w+)` \| (?:The default|Retpolines|`pti|.*`mitigation_\w+_ok` \|)",
+        (ROOT / "docs/studies.md").read_text(),
+    )
     assert sorted(load_study(name, Catalogue())["name"] for name in names) == sorted(
         path.stem for path in ROOT.glob("studies/*")
     )

@@ -2,13 +2,13 @@
 """What every call from a run owes to the host's lock, timer and journal."""
 
 import contextlib
-from typing import TYPE_CHECKING, Callable, Optional, cast
+from typing import TYPE_CHECKING, Callable, Dict, Optional, cast
 
 from .._errors import MitigationError
 from .._host import Host
 from . import return_timer
 from .journal import add_to_journal
-from .lock import renew_lock, require_lock
+from .lock import can_hold, renew_lock, require_lock
 from .running import boot_id, in_trial
 
 if TYPE_CHECKING:
@@ -23,6 +23,9 @@ class RebootedUnasked(MitigationError):
 
 def keep_in_touch(host: Host, lease: "Lease") -> None:
     """Extend the lock and the return timer, and keep the records that the controller sent along."""
+    if not can_hold(lease):
+        require_lock(host, lease)
+        return
     renew_lock(host, lease)
     if in_trial(host) and return_timer.is_installed(host):
         return_timer.extend(host, lease["seconds"])
@@ -46,7 +49,21 @@ def require_same_boot(host: Host, expected: Optional[str]) -> None:
 def measure_in_trial(host: Host, trial: "Trial", measure: Callable[[], "Result"]) -> "Result":
     keep_in_touch(host, trial["lease"])
     require_same_boot(host, trial["record"]["boot_id"])
+    require_switches(host, trial.get("switches"))
     figures = measure()
-    if not figures.get("interrupted"):
+    require_switches(host, trial.get("switches"))
+    if not can_hold(trial["lease"]):
+        require_lock(host, trial["lease"])
+    elif not figures.get("interrupted"):
         add_to_journal(host, trial["lease"]["run"], [cast("Record", {**trial["record"], **figures})])
     return figures
+
+
+def require_switches(host: Host, switches: Optional[Dict[str, str]]) -> None:
+    """The return timer, or a person, can put them back without a reboot."""
+    if switches:
+        from .run_time import not_holding
+
+        problem = not_holding(host, switches)
+        if problem:
+            raise MitigationError(f"Something else has changed a switch. {problem}")

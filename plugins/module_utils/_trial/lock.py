@@ -40,7 +40,17 @@ def is_busy(lock: Optional["Lock"], *own_runs: Optional[str]) -> bool:
     return lock is not None and lock["run"] not in own_runs and not lock["expired"]
 
 
+def can_hold(lease: "Lease") -> bool:
+    """A run without root writes nothing. It only keeps away from a host that another run holds."""
+    return lease.get("reach") != "nothing"
+
+
 def take_lock(host: Host, lease: "Lease", named_run: Optional[str] = None) -> None:
+    if not can_hold(lease):
+        lock = read_lock(host)
+        if lock:
+            raise Refusal(busy_message(lock))
+        return
     with _alone(host):
         lock = read_lock(host)
         if lock and is_busy(lock, lease["run"], named_run):
@@ -50,6 +60,8 @@ def take_lock(host: Host, lease: "Lease", named_run: Optional[str] = None) -> No
 
 def require_lock(host: Host, lease: "Lease") -> None:
     lock = read_lock(host)
+    if lock is None and not can_hold(lease):
+        return
     if lock is None or lock["attempt"] != lease["attempt"]:
         taker = f"Run {lock['run']} ({lock['owner']})" if lock else "Another run"
         raise LockLost(f"{taker} took this host over. Resume this run once the host is free.")

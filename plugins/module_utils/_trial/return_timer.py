@@ -11,7 +11,7 @@ from .._cmdline import TRIAL_MARKER
 from .._errors import MitigationError
 from .._host import Host
 from . import watchdog
-from .running import has_systemd
+from .running import SWITCHED, has_systemd
 
 WAIVER = "no_systemd"
 _NAME = "specfleet-return"
@@ -20,7 +20,8 @@ START_TOKEN = f"systemd.wants={_NAME}.timer"
 _UNITS = "/etc/systemd/system"
 _RUNTIME_UNITS = "/run/systemd/system"
 _NOTICE = "/etc/profile.d/specfleet-trial.sh"
-_FILES = (f"{_UNITS}/{_NAME}.timer", f"{_UNITS}/{_NAME}.service", _NOTICE, watchdog.UNIT)
+_UNDOING = f"{_RUNTIME_UNITS}/{_NAME}.service"
+_FILES = (f"{_UNITS}/{_NAME}.timer", f"{_UNITS}/{_NAME}.service", _NOTICE, watchdog.UNIT, _UNDOING)
 
 # Without default dependencies, both units still work in a boot that ends in emergency mode.
 _TIMER = """\
@@ -47,6 +48,18 @@ ConditionKernelCommandLine={marker}
 Type=oneshot
 ExecStart=-/usr/bin/env {disarm}
 ExecStart=/usr/bin/env systemctl --no-block --job-mode=replace-irreversibly start reboot.target
+"""
+
+_UNDOING_SERVICE = """\
+[Unit]
+Description=Put back what specfleet.mitigations has switched
+DefaultDependencies=no
+IgnoreOnIsolate=yes
+ConditionPathExists={switched}
+
+[Service]
+Type=oneshot
+ExecStart=/bin/sh -c '{undo} || systemctl --no-block --job-mode=replace-irreversibly start reboot.target'
 """
 
 _NOTICE_SCRIPT = """\
@@ -82,6 +95,14 @@ def install(host: Host, seconds: int, disarm_command: Sequence[str], description
         notice.append("Reboot to end the trial and return to the default entry.")
     lines = " ".join(shlex.quote(line) for line in [*notice, ""])
     host.write(_NOTICE, _NOTICE_SCRIPT.format(marker=TRIAL_MARKER, lines=lines))
+
+
+def install_within_boot(host: Host, undo_command: str) -> None:
+    """For switches that were thrown at run time: the timer undoes them, and reboots only if that fails."""
+    if has_systemd(host) and not host.exists(_UNDOING):
+        host.write(_UNDOING, _UNDOING_SERVICE.format(switched=SWITCHED, undo=undo_command))
+        if host.is_live:
+            host.run(["systemctl", "daemon-reload"])
 
 
 def extend(host: Host, seconds: int) -> None:
@@ -126,5 +147,10 @@ def is_installed(host: Host) -> bool:
 
 
 def remove(host: Host) -> None:
+    # A reboot has ended a trial boot's own timers.
+    for name in host.list_dir(_RUNTIME_UNITS, f"{_NAME}-*.timer") if host.exists(_UNDOING) else ():
+        if host.is_live:
+            host.run(["systemctl", "stop", name], check=False)
+        host.remove(f"{_RUNTIME_UNITS}/{name}")
     for path in _FILES:
         host.remove(path)

@@ -9,6 +9,8 @@ from .._cmdline import TRIAL_MARKER, kernel_tokens, name_of, value_of
 from .._errors import MitigationError
 from .._host import Host
 
+# What was found of the switches that a run has thrown for the whole host.
+SWITCHED = "/run/specfleet-switched.json"
 _BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")
 # The nonce of a trial that was kept as the default entry's boot. No reboot leaves this file.
 KEPT = "/run/specfleet.kept"
@@ -33,7 +35,11 @@ def trial_nonce(line: str) -> Optional[str]:
 
 def in_trial(host: Host) -> bool:
     """Whether a run must still bring the host home. Everything asks here, never the running line."""
-    return trial_nonce(running_line(host)) is not None and not is_kept(host)
+    return (trial_nonce(running_line(host)) is not None and not is_kept(host)) or is_switched(host)
+
+
+def is_switched(host: Host) -> bool:
+    return host.exists(SWITCHED)
 
 
 def is_kept(host: Host) -> bool:

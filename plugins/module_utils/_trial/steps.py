@@ -10,12 +10,12 @@ from .._condition import read_condition
 from .._errors import MitigationError, Refusal
 from .._host import Host
 from .._secrets import unmask
-from . import return_timer, watchdog
-from .contact import keep_in_touch, require_same_boot, try_to_keep_in_touch
+from . import return_timer, run_time, watchdog
+from .contact import keep_in_touch, require_same_boot, require_switches, try_to_keep_in_touch
 from .default_line import absent_tokens, change_default, require_planned_line
 from .journal import add_to_journal, journalled_runs, remove_journal
 from .left import mark_drained, mark_in_service, read_left
-from .lock import read_lock, release_lock, take_lock
+from .lock import can_hold, read_lock, release_lock, take_lock
 from .methods import switch_for
 from .neighbours import neighbour_refusals
 from .running import boot_id, in_trial, is_kept, running_line, wait_for_start_up
@@ -40,6 +40,10 @@ class Call(NamedTuple):
     def switch(self, method: Optional[str] = None) -> Switch:
         return switch_for(self.host, self.bootloader, self.waivers, method)
 
+    @property
+    def reaches_boot(self) -> bool:
+        return self.lease.get("reach", "boot") == "boot"
+
 
 def look(call: Call, with_units: bool, known_units: Optional[List[str]] = None) -> "Look":
     """It needs no lock and changes nothing."""
@@ -56,10 +60,13 @@ def claim(call: Call, named_run: Optional[str], drained: bool) -> None:
         mark_drained(call.host, call.lease)
 
 
-def check_in(call: Call, in_boot: str, records: Sequence["Record"] = ()) -> None:
+def check_in(
+    call: Call, in_boot: str, records: Sequence["Record"] = (), switches: Optional[Dict[str, str]] = None
+) -> None:
     """See that the host is still ours and in the boot that we know, and only then keep what depends on that."""
     _contact(call)
     require_same_boot(call.host, in_boot)
+    require_switches(call.host, switches)
     add_to_journal(call.host, call.lease["run"], records)
 
 
@@ -98,6 +105,9 @@ def head_home(
     host = call.host
     try_to_keep_in_touch(host, call.lease)
     require_same_boot(host, in_boot)
+    # If that fails, the reboot does it.
+    with contextlib.suppress(MitigationError):
+        run_time.undo(host)
     if reboot and spare_tenants and not in_trial(host):
         _refuse(_tenant_refusals(call, exposes=False))
     reboot = reboot or in_trial(host)
@@ -162,6 +172,37 @@ def confirm(
     }
 
 
+def enter_period(
+    call: Call, in_boot: Optional[str], switches: Dict[str, str], exposes: bool, start_up_seconds: int
+) -> "Arrival":
+    """Go on within the running boot: with these switches thrown, or with none as the host was found."""
+    from .._kernel.catalogue import Catalogue
+    from .._kernel.facts import gather_facts
+
+    host, ineffective = call.host, None
+    (keep_in_touch if switches else try_to_keep_in_touch)(host, call.lease)
+    require_same_boot(host, in_boot)
+    # After a failure the host may have restarted.
+    _refuse([] if in_boot else wait_for_start_up(host, start_up_seconds))
+    if switches:
+        _refuse(_tenant_refusals(call, exposes))
+        ineffective = run_time.throw(host, switches, call.lease["seconds"])
+    elif can_hold(call.lease):
+        run_time.undo(host)
+    if in_trial(host) and not switches:
+        raise MitigationError("The host is in a trial. Run mitigation_restore.yml.")
+    return {
+        **look(call, with_units=False),
+        "still_armed": False,
+        "kept": is_kept(host),
+        "problems": [ineffective] if ineffective else [],
+        "absent": [],
+        "boot": None,
+        "facts": gather_facts(host, Catalogue(call.catalogue))[0],
+        "condition": read_condition(host),
+    }
+
+
 def run_before(call: Call, in_boot: str, command: str, seconds: int) -> None:
     """A profile's own command. Ansible's command module would write it to the host's log."""
     from .._workloads.shell import run_shell
@@ -177,6 +218,8 @@ def run_before(call: Call, in_boot: str, command: str, seconds: int) -> None:
 def release(call: Call, in_service: bool, closing_records: Sequence["Record"] = ()) -> "Released":
     """Unlock the host, whatever else fails, and read back the state that it is left in."""
     host, problems, repairs = call.host, [], []
+    if not can_hold(call.lease):
+        return {"repairs": [], "problems": [], "left": []}
     # With no lock, this call is being repeated because its answer was lost, and another run may be starting.
     if read_lock(host):
         try_to_keep_in_touch(host, call.lease)
@@ -187,7 +230,7 @@ def release(call: Call, in_service: bool, closing_records: Sequence["Record"] = 
         except MitigationError as error:
             problems.append(str(error))
         release_lock(host)
-    left = read_left(host, call.switch().is_armed())
+    left = read_left(host, call.reaches_boot and call.switch().is_armed())
     if not (problems or left):
         # The controller has these too.
         with contextlib.suppress(MitigationError):
@@ -199,11 +242,13 @@ def _clean_up(call: Call) -> List[str]:
     """Remove all that the run put on the host, except its journal. A host still in a trial keeps its guards."""
     from .._workloads.scratch import sweep_scratch
 
-    switch = call.switch()
+    switch = call.switch() if call.reaches_boot else None
     if in_trial(call.host):
-        switch.disarm()
+        if switch:
+            switch.disarm()
         return []
-    repairs = switch.clean_up()
+    repairs = switch.clean_up() if switch else []
+    run_time.clean_up(call.host)
     return_timer.remove(call.host)
     if call.host.is_live:
         sweep_scratch()
@@ -223,7 +268,19 @@ def keep_approval(call: Call, approval: "Approval") -> None:
 
 STEPS: Dict[str, Callable[..., object]] = {
     step.__name__: step
-    for step in (look, claim, check_in, arm, head_home, confirm, run_before, release, forget, keep_approval)
+    for step in (
+        look,
+        claim,
+        check_in,
+        arm,
+        head_home,
+        confirm,
+        enter_period,
+        run_before,
+        release,
+        forget,
+        keep_approval,
+    )
 }
 
 

@@ -3,7 +3,7 @@
 
 import os
 import re
-from typing import TYPE_CHECKING, Sequence
+from typing import TYPE_CHECKING, Dict, Sequence
 
 from .._boot import leaks, unfinished
 from .._boot.detect import detect
@@ -12,13 +12,14 @@ from .._boot.stack import BootStack
 from .._errors import MitigationError
 from .._host import Host
 from .._secrets import mask_all
-from . import return_timer
+from .._workloads import speculation
+from . import return_timer, run_time
 from .journal import journalled_runs, read_journal
 from .left import read_left
 from .lock import read_lock
 from .methods import kexec_way
 from .neighbours import neighbour_refusals
-from .running import boot_id, has_systemd, in_trial, is_kept
+from .running import boot_id, has_systemd, in_trial, is_kept, is_switched
 from .self_reset import read_panic_settings, self_reset_tokens, why_watchdog_stays
 from .state import read_approval, read_memory
 from .switch import OneShotEntry
@@ -28,8 +29,11 @@ if TYPE_CHECKING:
     from ...plugin_utils._model.calls import BootState, RunState
 
 
-def survey_runs(host: Host, run: str, bootloader: str, waivers: Sequence[str], guest: bool) -> "RunState":
-    if host.is_live and os.geteuid() != 0:
+def survey_runs(
+    host: Host, run: str, bootloader: str, waivers: Sequence[str], guest: bool, needs_root: bool = True
+) -> "RunState":
+    is_root = not host.is_live or os.geteuid() == 0
+    if needs_root and not is_root:
         raise MitigationError(
             "Changing how a host boots needs root. Connect as root, or as a user with sudo, and leave become on."
         )
@@ -40,6 +44,11 @@ def survey_runs(host: Host, run: str, bootloader: str, waivers: Sequence[str], g
         **boot,
         "kexec": kexec_way(host, bootloader, waivers),
         "boot_id": boot_id(host),
+        "node": os.uname().nodename,
+        "is_root": is_root,
+        "is_switched": is_switched(host),
+        "switch_refusals": _switch_refusals(host),
+        "timer_refusals": return_timer.refusals(host, waivers),
         "systemd": has_systemd(host),
         "self_reset": self_reset,
         "watchdog_stays": why_watchdog_stays(host, self_reset),
@@ -76,6 +85,12 @@ def _has_new_files(stack: BootStack) -> bool:
     return not (started and paths) or any(
         path is None or os.stat(stack.host.path(path)).st_ctime >= int(started.group(1)) for path in paths
     )
+
+
+def _switch_refusals(host: Host) -> Dict[str, str]:
+    reasons = {name: run_time.refusal(host, name) for name in run_time.SWITCHES}
+    reasons.update((name, speculation.refusal(host, name)) for name in speculation.PROTECTIONS)
+    return {name: reason for name, reason in reasons.items() if reason}
 
 
 def _boot_state(host: Host, bootloader: str, waivers: Sequence[str]) -> "BootState":

@@ -46,6 +46,10 @@ def require_safe_reboot(stack: BootStack, waivers: Sequence[str]) -> None:
         raise Refusal(f"Nothing was changed, because the change needs a reboot. {' '.join(refusals)}")
 
 
+def runs_virtual_machines(host: Host) -> bool:
+    return "virtual_machines" in _unwaived_kinds(host, ())
+
+
 def _unwaived_kinds(host: Host, waivers: Sequence[str]) -> List[str]:
     """What the host carries, by the names of the waivers."""
     processes = host.list_dir("/proc", "[0-9]*")

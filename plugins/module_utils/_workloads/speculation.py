@@ -5,7 +5,7 @@ import ctypes
 import glob
 import os
 import re
-from typing import Dict, Iterable, Mapping, NamedTuple, Optional
+from typing import Dict, Mapping, NamedTuple, Optional
 
 from .._errors import MitigationError, Refusal
 from .._host import Host
@@ -39,6 +39,14 @@ def check_wanted(wanted: Mapping[str, str]) -> None:
         raise MitigationError(f"protections takes {' and '.join(PROTECTIONS)}, each with 'on' or 'off' in quotes.")
 
 
+def refusal(host: Host, name: str) -> Optional[str]:
+    """Why a process has no say in this here, as far as its status tells."""
+    status = host.value("/proc/self/status")
+    if _field(name, status) in PROTECTIONS[name].shown.values():
+        return None
+    return f"A process cannot switch {name} here, so there is no cost to measure. {_describe(name, status)}"
+
+
 def switch(wanted: Mapping[str, str]) -> None:
     """For this process, and whatever it starts from now on."""
     for name, value in wanted.items():
@@ -46,28 +54,34 @@ def switch(wanted: Mapping[str, str]) -> None:
         if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_SPECULATION_CTRL, *arguments) != 0:
             raise NotSwitched(
                 f"The kernel does not let a process switch {name} {value} here "
-                f"({os.strerror(ctypes.get_errno())}). {_status_of(name, os.getpid())}"
+                f"({os.strerror(ctypes.get_errno())}). {_describe(name, _own_status())}"
             )
     # Where the kernel has decided for every process, the call can succeed and change nothing.
-    verify(wanted, [os.getpid()])
+    problem = _problem(wanted, _own_status())
+    if problem:
+        raise NotSwitched(f"In the workload's process, {problem}")
 
 
 def verify_family(wanted: Mapping[str, str], supervisor: int) -> None:
     """A server can switch itself, or be switched by its own seccomp filter."""
-    if wanted:
-        verify(wanted, descendants(read_processes(), supervisor))
-
-
-def verify(wanted: Mapping[str, str], processes: Iterable[int]) -> None:
-    for process in processes:
+    for process in descendants(read_processes(), supervisor) if wanted else ():
         for thread in glob.glob(f"/proc/{process}/task/*"):
-            status = Host().read(f"{thread}/status")
-            # A thread that has ended meanwhile has none.
-            for name, value in wanted.items() if status else ():
-                if _field(name, status or "") != PROTECTIONS[name].shown[value]:
-                    raise NotSwitched(
-                        f"Switching {name} {value} did not take effect. {_status_of(name, process, status)}"
-                    )
+            # A thread that has ended meanwhile has no status.
+            status = Host().value(f"{thread}/status")
+            problem = status and _problem(wanted, status)
+            if problem:
+                raise MitigationError(f"In the workload's process {Host().value(f'{thread}/comm')}, {problem}")
+
+
+def _own_status() -> str:
+    return Host().value("/proc/self/status")
+
+
+def _problem(wanted: Mapping[str, str], status: str) -> Optional[str]:
+    for name, value in wanted.items():
+        if _field(name, status) != PROTECTIONS[name].shown[value]:
+            return f"{name} is not switched {value}. {_describe(name, status)}"
+    return None
 
 
 def _field(name: str, status: str) -> Optional[str]:
@@ -75,10 +89,6 @@ def _field(name: str, status: str) -> Optional[str]:
     return found.group(1) if found else None
 
 
-def _status_of(name: str, process: int, status: Optional[str] = None) -> str:
-    shown = _field(name, status or Host().value(f"/proc/{process}/status"))
-    field = PROTECTIONS[name].field
-    if shown is None:
-        return f"This kernel does not show {field} in a process's status, so it cannot be verified."
-    whose = "the workload" if process == os.getpid() else f"its process {Host().value(f'/proc/{process}/comm')}"
-    return f"The status of {whose} says '{field}: {shown}'."
+def _describe(name: str, status: str) -> str:
+    field, shown = PROTECTIONS[name].field, _field(name, status)
+    return f"Its status says '{field}: {shown}'." if shown else f"This kernel has no {field} in a process's status."

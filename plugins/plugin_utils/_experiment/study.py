@@ -14,8 +14,10 @@ from .._model.facts import Facts
 from .._model.settings import Profile, Study, StudyProfile
 from .._policy.selector import check_fact
 from .cohorts import fact
+from .run_time import is_for_guests, method_of, parse_switches
 
 _KEYS = ("name", "description", "requires", "profiles", "ladder", "workloads", "counters", "from_policy")
+_PROFILE_KEYS = ("parameters", "run_time", "requires")
 _TESTS = ("is", "is_not", "has", "lacks")
 
 
@@ -27,13 +29,17 @@ def load_study(value: object, catalogue: Catalogue) -> Study:
             ladder = boolean(study.get("ladder") or False)
         with place("counters"):
             counters = boolean(study.get("counters") or False)
+        requires = _conditions(study.get("requires"))
+        profiles = _profiles(study.get("profiles"), ladder, catalogue)
+        # Only the user knows which guests there are.
+        is_open = is_for_guests(next(iter(profiles.values())).get("run_time", ())) and not study.get("workloads")
         loaded: Study = {
             "name": str(study.get("name") or (path.stem if path else "study")),
             "description": " ".join(str(study.get("description") or "").split()),
-            "requires": _conditions(study.get("requires")),
-            "profiles": _profiles(study.get("profiles"), ladder, catalogue),
+            "requires": requires,
+            "profiles": profiles,
             "ladder": ladder,
-            "workloads": _workloads(study.get("workloads")),
+            "workloads": [] if is_open else _workloads(study.get("workloads")),
             "counters": counters,
         }
         if name := study.get("from_policy"):
@@ -51,6 +57,8 @@ def _profiles(written: object, ladder: bool, catalogue: Catalogue) -> dict[str, 
     if len(written) > MOST_PROFILES:
         raise MitigationError(f"It has {len(written):,} profiles, and the limit is {MOST_PROFILES}. Split it.")
     profiles = {checked_name(str(name)): _profile(name, profile, catalogue) for name, profile in written.items()}
+    if method_of(profiles) != "boots" and ladder:
+        raise MitigationError("A ladder is booted, so its reference takes no run_time.")
     if ladder and any(profile["parameters"] for profile in profiles.values()):
         raise MitigationError("A ladder starts from the default boot, so its reference takes no parameters.")
     return profiles
@@ -58,9 +66,13 @@ def _profiles(written: object, ladder: bool, catalogue: Catalogue) -> dict[str, 
 
 def _profile(name: str, written: object, catalogue: Catalogue) -> StudyProfile:
     with place(f"profile '{name}'"):
-        given = mapping(written, ("parameters", "requires")) if isinstance(written, dict) else {"parameters": written}
+        given = mapping(written, _PROFILE_KEYS) if isinstance(written, dict) else {"parameters": written}
         parameters = trial_parameters(given.get("parameters"), catalogue)
-        return {"parameters": parameters, "requires": _conditions(given.get("requires"))}
+        profile: StudyProfile = {"parameters": parameters, "requires": _conditions(given.get("requires"))}
+        if given.get("run_time"):
+            with place("run_time"):
+                profile["run_time"] = parse_switches(given["run_time"])
+        return profile
 
 
 def _workloads(written: object) -> list[object]:
@@ -77,7 +89,7 @@ def profiles_for(study: Study, facts: Facts, catalogue: Catalogue) -> tuple[dict
     unsuitable = _unmet(study["requires"], facts) or _cannot_apply(written[reference], facts, catalogue)
     if unsuitable:
         return {}, dict.fromkeys(written, unsuitable)
-    profiles: dict[str, Profile] = {reference: {"parameters": written[reference]["parameters"]}}
+    profiles: dict[str, Profile] = {reference: _planned(written[reference])}
     if study["ladder"]:
         steps = ladder_profiles(facts, catalogue)
         nothing = {"unmitigated": "No mitigation that a parameter can switch off is running on this host."}
@@ -90,8 +102,13 @@ def profiles_for(study: Study, facts: Facts, catalogue: Catalogue) -> tuple[dict
         if reason:
             skipped[name] = reason
         else:
-            profiles[name] = {"parameters": profile["parameters"]}
+            profiles[name] = _planned(profile)
     return profiles, skipped
+
+
+def _planned(profile: StudyProfile) -> Profile:
+    planned: Profile = {"parameters": profile["parameters"]}
+    return planned | {"run_time": profile["run_time"]} if "run_time" in profile else planned
 
 
 def ladder_profiles(facts: Facts, catalogue: Catalogue) -> dict[str, Profile]:

@@ -35,6 +35,7 @@ def load_document(value: object, what: str, ready: Path | None = None) -> tuple[
         if ready and "/" not in typed:
             names = sorted(path.stem for path in ready.glob("*.yml"))
             name = re.sub(r"\.ya?ml$", "", typed).lower().replace("_", "-")
+            name = next((one for one in names if one.replace("_", "-") == name), name)
             if name not in names:
                 raise MitigationError(
                     f"The {what} {shown(typed)} is neither a file in {Path.cwd()} nor a ready {what}."

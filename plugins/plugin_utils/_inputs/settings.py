@@ -4,7 +4,7 @@
 import copy
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from ...module_utils._boot.detect import BOOTLOADERS
@@ -17,6 +17,7 @@ from ...module_utils._trial import neighbours, return_timer
 from ...module_utils._trial.tenants import WAIVERS as TENANT_WAIVERS
 from ...module_utils._workloads.registry import DEFAULT_WORKLOADS
 from .._experiment.cohorts import check_cohort_keys
+from .._experiment.run_time import check_reach, method_of
 from .._experiment.study import load_study
 from .._model.settings import CveQuestion, ExperimentSettings, Settings
 from .._model.storable import fingerprint, storable_options, storable_profile
@@ -31,7 +32,7 @@ _MOST_CVES = 100
 def settings_from(given: Mapping[str, object], playbook: str, inventory: Collection[str]) -> Settings:
     parsed = variables.parse(given)
     # Each key now has its type, but for those that are read from `parsed` below.
-    settings = cast(Settings, parsed | {"workloads": [], "workload_digests": {}})
+    settings = cast(Settings, parsed | {"workloads": [], "workload_digests": {}, "method": "boots"})
     with place("mitigation_waive"):
         settings["waive"] = [_waiver(word) for word in parsed["waive"] or ()]
     with place("mitigation_bootloader"):
@@ -56,6 +57,9 @@ def settings_from(given: Mapping[str, object], playbook: str, inventory: Collect
         raise MitigationError("There is no policy to enforce. Set mitigation_policy to a file, or to kernel-defaults.")
     if playbook == "ab":
         _read_experiment(settings, parsed, catalogue, inventory)
+    elif playbook == "measure":
+        _read_workloads(settings, parsed["workloads"], DEFAULT_WORKLOADS, inventory)
+        settings |= {"method": "as_found", "profiles": {"current": {"parameters": []}}, "reference": "current"}
     return settings
 
 
@@ -102,18 +106,30 @@ def _read_experiment(
             "mitigation_study brings its own profiles. Leave out mitigation_profiles and mitigation_reference, "
             "or copy the study's file and edit that."
         )
-    usual = study["workloads"] if study else DEFAULT_WORKLOADS
-    written = usual if parsed["workloads"] is None else parsed["workloads"]
-    workloads = experiment.parse_workloads(written, inventory, "mitigation_workloads")
-    settings["workloads"] = workloads
-    settings["workload_digests"] = {item["label"]: fingerprint(json.dumps(item)) for item in workloads}
+    if study and not (study["workloads"] or parsed["workloads"]):
+        raise MitigationError(
+            f"The study {study['name']} measures guests of the host. Give mitigation_workloads, each with run_on and a "
+            "guest's name, as in [{name: syscall, run_on: guest1}]."
+        )
+    _read_workloads(settings, parsed["workloads"], study["workloads"] if study else DEFAULT_WORKLOADS, inventory)
     if study:
         settings["counters"] |= study["counters"]
+        # A self-test is of booting, whatever the study.
+        settings["method"] = "boots" if settings["self_test"] else method_of(study["profiles"])
+        check_reach(next(iter(study["profiles"].values())).get("run_time", {}), settings["workloads"])
         return
     given = experiment.DEFAULT_PROFILES if parsed["profiles"] is None else parsed["profiles"]
     profiles = settings["profiles"] = experiment.parse_profiles(given, catalogue)
     settings["reference"] = experiment.choose_reference(profiles, parsed["reference"])
-    experiment.check_workload_options(profiles, workloads)
+    experiment.check_workload_options(profiles, settings["workloads"])
+
+
+def _read_workloads(
+    settings: Settings, given: Sequence[object] | None, usual: Sequence[object], inventory: Collection[str]
+) -> None:
+    workloads = experiment.parse_workloads(usual if given is None else given, inventory, "mitigation_workloads")
+    settings["workloads"] = workloads
+    settings["workload_digests"] = {item["label"]: fingerprint(json.dumps(item)) for item in workloads}
 
 
 def without_secrets(settings: _Settings) -> _Settings:

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """What the controller and a host say to each other during a run."""
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from .facts import BootFacts, Condition, Facts, Readiness
 from .policy import BoundChange
 from .records import Left, MeasurementRecord, Memory, Record
+
+# What a run may change on a host: its boot files, only the run's own state and the run-time switches, or nothing.
+Reach = Literal["boot", "state", "nothing"]
 
 
 class Holder(TypedDict):
@@ -18,6 +21,7 @@ class Holder(TypedDict):
 class Lease(Holder):
     """What a call brings: how long to extend the lock and the return timer by, and records for the host to keep."""
 
+    reach: Reach
     seconds: int
     records: list[Record]
 
@@ -32,6 +36,8 @@ class Trial(TypedDict):
 
     lease: Lease
     record: MeasurementRecord
+    # Those of the whole host, which must hold throughout.
+    switches: dict[str, str]
 
 
 class Approval(TypedDict):
@@ -69,6 +75,12 @@ class KexecWay(TypedDict):
 class RunState(BootState):
     kexec: KexecWay
     boot_id: str
+    node: str
+    is_root: bool
+    is_switched: bool
+    # By the name of a run-time switch: why it cannot be used here.
+    switch_refusals: dict[str, str]
+    timer_refusals: list[str]
     systemd: bool
     self_reset: list[str]
     # Why a trial could not give back the watchdog that it takes.

@@ -7,6 +7,8 @@ from .records import Left, Record
 
 STATES: dict[Left, str] = {"locked": "locked", "drained": "out of service", "in_trial": "in a trial boot"}
 _NEEDS: dict[Left, str] = {"drained": "mitigation_undrain_tasks", "in_trial": "mitigation_reboot_ok=true"}
+# What a claim of release 1.0.0 means, since it does not say.
+_LOCKED: list[Left] = ["locked"]
 
 
 def left_after(records: Iterable[Record]) -> list[Left]:
@@ -16,7 +18,7 @@ def left_after(records: Iterable[Record]) -> list[Left]:
         if record["kind"] == "state" or record["kind"] == "released":
             left = set(record.get("left", ()))
         elif record["kind"] == "claimed":
-            left.update(["locked"], record.get("left", ()))
+            left.update(record.get("left", _LOCKED))
         elif record["kind"] == "asked" and record["marker"]:
             left.add("in_trial")
         elif record["kind"] == "arrived" and not record["trial"]:

@@ -285,6 +285,8 @@ class _AskedBootExtras(TypedDict, total=False):
     exposes: bool
     number: int | None
     profile: str | None
+    # For a period within the running boot: the switches of the whole host that it throws, if any.
+    switches: dict[str, str]
     # For the default entry: a change to make first, and a reboot even if the host is not in a trial.
     change: DefaultChange | None
     reboot: bool
@@ -383,6 +385,11 @@ def stamped(record: AnyRecord, run: str, **envelope: str | None) -> AnyRecord:
     stamp = {**new_record(record["kind"], run), **envelope}
     # The envelope comes first in the stored line, and replaces any that the record had.
     return cast(AnyRecord, {**stamp, **record, **stamp})
+
+
+def period_of(record: BootRecord | MeasurementRecord) -> str:
+    """Without one of its own, the period is the whole boot."""
+    return record.get("period") or record["boot_id"]
 
 
 def kind_of(record_type: type) -> str:

@@ -38,7 +38,11 @@ class Profile(TypedDict, total=False):
     line: str
 
 
-class StudyProfile(TypedDict):
+class _StudyProfileExtras(TypedDict, total=False):
+    run_time: dict[str, str]
+
+
+class StudyProfile(_StudyProfileExtras):
     parameters: list[str]
     requires: list[dict[str, str]]
 
@@ -81,7 +85,7 @@ class ExperimentSettings(TypedDict):
 
 
 class Settings(ExperimentSettings):
-    """One key for each variable of meta/variables.yml, and `workload_digests`."""
+    """One key for each variable of meta/variables.yml, and `workload_digests` and `method`."""
 
     hosts: str | list[str]
     output_dir: str | None
@@ -98,6 +102,7 @@ class Settings(ExperimentSettings):
     cve: list[CveQuestion] | None
     draft_policy: bool
     reboot_ok: bool
+    load_ok: bool
     serial: str
     # Always None: a host's own are in `HostContext.failure_domains`.
     failure_domains: None
@@ -124,4 +129,5 @@ class Settings(ExperimentSettings):
     digest: str | None
     preview_digest: str | None
     release_hold: bool
+    method: Method
     workload_digests: dict[str, str]  # By label: enough to tell whether two hosts define a workload alike.

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from ...module_utils._errors import MitigationError
 from ...module_utils._kernel.catalogue import Catalogue
-from .._model.calls import Survey
+from .._model.calls import Reach, Survey
 from .._model.records import FollowUp, Status
 from .._model.settings import Settings
 from .._policy.situation import HostPolicy
@@ -57,8 +57,8 @@ class Ansible(Protocol):
 
     def template(self, value: Any) -> Any: ...
 
-    def execute(self, module: str, arguments: dict[str, Any]) -> TaskResult:
-        """Run a module on the task's host, or raise NoAnswer."""
+    def execute(self, module: str, arguments: dict[str, Any], as_login: bool = False) -> TaskResult:
+        """Run a module on the task's host, or raise NoAnswer. `as_login` leaves out our own plays' become."""
 
     def say(self, text: str) -> None: ...
 
@@ -142,19 +142,37 @@ class HostContext:
     def consent(self) -> bool:
         return self.settings["reboot_ok"] and not self.ansible.check_mode
 
+    @property
+    def is_undisturbed(self) -> bool:
+        """Whether the run only puts load on the host, and changes nothing of it."""
+        return self.settings["method"] in ("as_found", "process_switch")
+
+    @property
+    def may_measure(self) -> bool:
+        if not self.is_undisturbed:
+            return self.consent
+        is_agreed = self.settings["load_ok"] or self.scratch.loads_only_controller.has(self.name)
+        return is_agreed and not self.ansible.check_mode
+
+    @property
+    def reach(self) -> Reach:
+        if self.settings["method"] == "host_switch" or self.scratch.may_lock.has(self.name):
+            return "state"
+        return "nothing" if self.is_undisturbed else "boot"
+
     def say(self, text: str) -> None:
         self.ansible.say(f"{self.name}: {text}")
 
     def object_to_job(self, *reasons: str) -> None:
         self.scratch.objections.put([*(self.scratch.objections.find() or ()), *reasons])
 
-    def call(self, module: str, patience: float = 0, **arguments: Any) -> TaskResult:
+    def call(self, module: str, patience: float = 0, as_login: bool = False, **arguments: Any) -> TaskResult:
         """Run one of our modules, trying again for `patience` seconds while the host does not answer."""
         given = {name: value for name, value in arguments.items() if value is not None}
         deadline = time.monotonic() + patience
         while True:
             try:
-                result = self.ansible.execute(f"specfleet.mitigations.{module}", given)
+                result = self.ansible.execute(f"specfleet.mitigations.{module}", given, as_login)
             except NoAnswer:
                 if time.monotonic() >= deadline:
                     raise

@@ -7,7 +7,16 @@ from pathlib import Path
 
 from ...module_utils._errors import MitigationError
 from .._model.left import left_after
-from .._model.records import ClaimedRecord, OutcomeRecord, Record, ReleasedRecord, RunRecord, last_of, of_kind
+from .._model.records import (
+    BootRecord,
+    ClaimedRecord,
+    OutcomeRecord,
+    Record,
+    ReleasedRecord,
+    RunRecord,
+    last_of,
+    of_kind,
+)
 from .._model.store import read_records, records_file
 from . import reserve
 
@@ -91,6 +100,14 @@ def runs_in(folder: Path) -> list[str]:
 def latest_experiment(folder: Path) -> str | None:
     runs = of_kind(records_of(folder, None), RunRecord)
     return next((record["run"] for record in reversed(runs) if record["playbook"] == "ab"), None)
+
+
+def latest_with_figures(folder: Path) -> str | None:
+    """The last measurement of hosts as they are that was more than a plan."""
+    starts = [start for start in of_kind(records_of(folder, None), RunRecord) if start["playbook"] == "measure"]
+    hosts = {host for start in starts for host in start["hosts"]}
+    with_figures = {boot["run"] for host in hosts for boot in of_kind(records_of(folder, host), BootRecord)}
+    return next((start["run"] for start in reversed(starts) if start["run"] in with_figures), None)
 
 
 def is_finished(folder: Path, run: str) -> bool:

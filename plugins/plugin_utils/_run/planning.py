@@ -29,9 +29,8 @@ def announce(first: HostContext) -> TaskResult:
         first.scratch.is_rolling.put(True)
     for host in planned:
         if not (behaviour.may_work(host) or host.history.begun):
-            behaviour.pass_over(
-                host, "Planned only: nothing is changed without mitigation_reboot_ok=true, or in check mode."
-            )
+            consent = behaviour.consent_variable(host)
+            behaviour.pass_over(host, f"Planned only: nothing is changed without {consent}=true, or in check mode.")
     advice = f"Nothing was changed. To go on, {how_to_go_on}" if planned and not working else None
     if advice:
         first.scratch.advice.put(advice)
@@ -52,4 +51,5 @@ def _is_to_return(host: HostContext) -> bool:
     if not (host.history.closed and host.scratch.survey.has(host.name)) or host.history.has_failed:
         return False
     runs = host.survey["runs"]
-    return not runs["in_trial"] and bool(host.history.left or (runs["stray_files"] and not runs["lock"]))
+    has_leftovers = bool(host.history.left or (runs["stray_files"] and not runs["lock"]))
+    return host.reach == "boot" and not runs["in_trial"] and has_leftovers

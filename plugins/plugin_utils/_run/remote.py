@@ -36,7 +36,7 @@ class Remote:
         if unnamed:
             raise TypeError(f"The arguments of {step.__name__} reach the host only by name.")
         options = {"step": step.__name__, "arguments": arguments, "lease": self.lease()} | self.host.boot_options()
-        answer: _Answer = self.host.call("trial_boot", self.patience, **options)["answer"]
+        answer: _Answer = self.host.call("trial_boot", self.patience, self.host.reach == "nothing", **options)["answer"]
         return answer
 
     def lease(self) -> Lease:
@@ -46,6 +46,7 @@ class Remote:
             "attempt": run.attempt,
             "playbook": run.playbook,
             "owner": run.owner,
+            "reach": self.host.reach,
             "seconds": self.silence_seconds(),
             "records": (self.records or self.host.history.since(ArmedRecord)) if run.keeps_journal else [],
         }

@@ -96,6 +96,9 @@ class Scratch:
         self.waiting_seconds: Notes[int] = Notes(folder, "run/waiting_seconds")
 
         self.survey: Notes[Survey] = Notes(folder, "run/survey")
+        # Where nothing is booted: the run has root for the host's lock, and the host needs no consent.
+        self.may_lock: Notes[bool] = Notes(folder, "run/may_lock")
+        self.loads_only_controller: Notes[bool] = Notes(folder, "run/loads_only_controller")
         self.draft: Notes[PlanDraft] = Notes(folder, "run/draft")
         self.checked: Notes[bool] = Notes(folder, "run/checked")
         # The kinds of host whose canary has passed a change, each with the units that any reboot upsets.

@@ -58,7 +58,7 @@ def _check_fallback(first: HostContext, hosts: list[HostContext], behaviour: Beh
         raise MitigationError(
             f"The inventory {sources} is missing, unreadable or has no hosts. Check the path after -i."
         )
-    if not behaviour.runs_without_inventory or pattern != "all":
+    if not behaviour.runs_without_inventory(first) or pattern != "all":
         raise MitigationError("No inventory was given, so there are no hosts to work on. Add -i INVENTORY.")
 
 

@@ -16,10 +16,10 @@ from .context import HostContext, failure_status
 _CONTROLLER_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
-def read_host(host: HostContext, run: str | None = None) -> Survey:
-    """It has `runs` only if a run is named, which needs root."""
-    sysroot, method = host.settings["sysroot"], host.settings["boot_method"]
-    return cast(Survey, host.call("survey_info", run=run, sysroot=sysroot, method=method, **host.boot_options()))
+def read_host(host: HostContext, run: str | None = None, as_login: bool = False) -> Survey:
+    """It has `runs` only if a run is named, which needs root unless it is `as_login`."""
+    options = {"sysroot": host.settings["sysroot"], "method": host.settings["boot_method"], **host.boot_options()}
+    return cast(Survey, host.call("survey_info", as_login=as_login, run=run, needs_root=not as_login, **options))
 
 
 def record_facts(
@@ -45,7 +45,11 @@ def judge(host: HostContext, facts: Facts, boot: BootFacts | None) -> None:
 
 def survey_for_reboots(host: HostContext, run: str) -> Survey:
     """The journal of `run` comes along, in case the controller has lost its copy."""
-    found, history = read_host(host, run), host.history
+    return keep_survey(host, read_host(host, run))
+
+
+def keep_survey(host: HostContext, found: Survey) -> Survey:
+    history = host.history
     host.scratch.survey.put(found, host.name)
     runs = found["runs"]
     live_run = runs["lock"]["run"] if runs["lock"] and busy_refusal(host) else None
@@ -76,9 +80,13 @@ def give_up_on_unchecked(hosts: list[HostContext]) -> None:
             give_up(host, MitigationError("Checking this host did not finish. Ansible's output says why."))
 
 
-def controller_refusal(host: HostContext) -> str | None:
+def is_controllers_boot(boot_id: str) -> bool:
     """Boot ids tell also when the controller is reached by SSH, or runs in a container on the host."""
-    if _CONTROLLER_BOOT_ID.exists() and _CONTROLLER_BOOT_ID.read_text().strip() == host.survey["runs"]["boot_id"]:
+    return _CONTROLLER_BOOT_ID.exists() and _CONTROLLER_BOOT_ID.read_text().strip() == boot_id
+
+
+def controller_refusal(host: HostContext) -> str | None:
+    if is_controllers_boot(host.survey["runs"]["boot_id"]):
         return "This host is the controller, and rebooting it would end the run. Run the playbook from another machine."
     return None
 

@@ -88,17 +88,15 @@ def unpaired_estimate(before: Sequence[float], after: Sequence[float]) -> Estima
 
 
 def controlled_estimate(changed: Sequence[float], controls: Sequence[float]) -> Estimate:
-    """The differences of the hosts that changed, less the drift that the others show. A Welch t, made more cautious.
-
-    Few controls can agree by chance, and one has no scatter at all, so theirs counts as no less than the others'.
-    """
+    """The differences of the hosts that changed, less the drift that the others show. Welch's t, for enough hosts."""
     difference = mean(changed) - mean(controls)
     if len(changed) < 2:
         return Estimate(difference)
     (own, own_degrees), (theirs, their_degrees) = pooled_variance([changed]), pooled_variance([controls])
-    first, second = own / len(changed), max(own, theirs) / len(controls)
-    if not their_degrees or first + second <= _NO_VARIANCE:
-        return _estimate(difference, first + second, own_degrees)
+    first, second = own / len(changed), theirs / len(controls)
+    if min(len(changed), len(controls)) < FEWEST_COHORT_HOSTS or first + second <= _NO_VARIANCE:
+        # Two controls can agree by chance, and one has no scatter at all.
+        return _estimate(difference, first + max(own, theirs) / len(controls), own_degrees)
     degrees = (first + second) ** 2 / (first**2 / own_degrees + second**2 / their_degrees)
     return _estimate(difference, first + second, math.floor(degrees + 1e-9))
 

@@ -91,6 +91,12 @@ argument_specs:
           Consent to reboot. Without it, hosts are checked and the plan is shown.
         type: raw
         default: false
+      mitigation_load_ok:
+        description: >-
+          Consent to put load on hosts, for a measurement or a study that switches only the workload's processes.
+          Without it the plan is shown. The controller's own machine needs none.
+        type: raw
+        default: false
       mitigation_serial:
         description: >-
           The most hosts that are out of service at once, as a positive number or a percentage of those that have work

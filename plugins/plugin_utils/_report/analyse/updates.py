@@ -29,7 +29,7 @@ class _Pair(NamedTuple):
 
 def updates_since(earlier: Report, report: Report) -> tuple[list[Update], list[Unpaired]]:
     """Hosts that were alike and changed alike are one update, the largest first. The unchanged ones come last."""
-    if not (now := report["measurement"]):
+    if not (now := report.get("measurement")):
         return [], []
     then = earlier.get("measurement") or Measurement(states=[], levels=[])
     pairs, unpaired = _pairs(then, now, earlier, report)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ..._model.records import BootRecord, MeasurementRecord
+from ..._model.records import BootRecord, MeasurementRecord, period_of
 from ..._model.report import Problem, ProblemKind
 from ..._statistics.estimates import FEWEST_RUNS, boot_score, mean
 from ..analyse.confounders import Period, find_confounders
@@ -22,9 +22,9 @@ def read_boots(
 ) -> list[Problem]:
     """Fill in the series, and return what had to be left out."""
     problems: list[Problem] = []
-    by_period = grouped(measurements, _period_id)
+    by_period = grouped(measurements, period_of)
     periods = [
-        Period(boot, {record["workload"]: record for record in by_period.get(_period_id(boot), ())})
+        Period(boot, {record["workload"]: record for record in by_period.get(period_of(boot), ())})
         for boot in _accepted(series, boots, problems)
     ]
     dropped = _flag_confounders(series, periods, problems)
@@ -48,10 +48,6 @@ def read_boots(
             series.boots.append(boot)
     series.counters = {key: mean(values) for key, values in counters.items()}
     return problems + _score(series.host, series.boots)
-
-
-def _period_id(record: BootRecord | MeasurementRecord) -> str:
-    return record.get("period") or record["boot_id"]
 
 
 def problem(host: str, kind: ProblemKind, subject: str, reason: str, output: str | None = None) -> Problem:

@@ -16,6 +16,7 @@ WIDTH = 100
 HEIGHT = 40
 _SMALL_FLEET = 12
 _WIDEST_CELL = 46
+_FIGURES = "Figures"
 
 
 class _Detail(NamedTuple):
@@ -89,19 +90,26 @@ def _more(total: int, shown: int, noun: str) -> list[str]:
 
 def _table(table: tables.Table, most: int) -> list[str]:
     rows = [[_cut(one_line(cell), _WIDEST_CELL) for cell in row] for row in (table.headers, *table.rows[:most])]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths, flush = [max(map(len, column)) for column in zip(*rows, strict=True)], list(table.figures)
+    below = [""] * len(rows)
     while sum(widths) + 2 * len(widths) > WIDTH:
-        if table.headers[len(widths) - 1] == "In other words" or max(widths) <= 18:
+        if rows[0][len(widths) - 1] == "In other words":
+            widths.pop()
+        elif _FIGURES in rows[0]:
+            # Half a figure is worse than none, so they move below their rows.
+            column = rows[0].index(_FIGURES)
+            below = ["", *[row.pop(column) for row in rows][1:]]
+            del widths[column], flush[column]
+        elif max(widths) <= 18:
             widths.pop()
         else:
             widths[widths.index(max(widths))] -= 1
-    return [
-        "".join(
-            f"  {_cut(cell, width):{'>' if figure else '<'}{width}}"
-            for cell, width, figure in zip(row, widths, table.figures, strict=False)
-        )
-        for row in rows
-    ] + _more(len(table.rows) + table.left_out, most, "row")
+    lines = []
+    for row, figures in zip(rows, below, strict=True):
+        cells = zip(row, widths, flush, strict=False)
+        lines.append("".join(f"  {_cut(cell, width):{'>' if right else '<'}{width}}" for cell, width, right in cells))
+        lines += [f"      {figures}"] if figures else []
+    return lines + _more(len(table.rows) + table.left_out, most, "row")
 
 
 def _updates(report: Report, detail: _Detail) -> Iterator[str]:

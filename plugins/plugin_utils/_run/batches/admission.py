@@ -76,7 +76,7 @@ def claim(host: HostContext) -> TaskResult | None:
     # What release 1.0.0 drained has no mark, so any unfinished host gets the undrain hook.
     may_be_out = sequence.interrupts_service() or rebooting_behaviour_of(host).is_unfinished(host)
     drained, found = bool(host.settings["undrain_tasks"]) and may_be_out, history.left
-    added: list[Left] = ["locked", "drained"] if drained else ["locked"]
+    added: list[Left] = ["locked", "drained"] if drained else ["locked"] if host.reach != "nothing" else []
     record: ClaimedRecord = {
         "kind": "claimed",
         "follow_up": host.follow_up,
@@ -96,7 +96,9 @@ def claim(host: HostContext) -> TaskResult | None:
         return None
     history.keep([record])
     host.scratch.held.put(host.name, host.name)
-    return {"changed": True} | (hooks.hand_out(host, "drain") if sequence.interrupts_service() else {})
+    return {"changed": host.reach != "nothing"} | (
+        hooks.hand_out(host, "drain") if sequence.interrupts_service() else {}
+    )
 
 
 def _undo_claim(host: HostContext, error: MitigationError, found: list[Left]) -> None:

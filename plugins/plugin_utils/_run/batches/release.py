@@ -66,7 +66,7 @@ def release(host: HostContext) -> TaskResult:
     _end(host, is_safe=healthy and outcome["restored"] is not False)
     if released.get("passed_over"):
         progress.note_refusal(host)
-    return {"changed": True}
+    return {"changed": host.reach != "nothing"}
 
 
 def _was_only_refused_a_drain(host: HostContext, sequence: BootSequence) -> bool:
@@ -137,7 +137,8 @@ def close_unclaimed(host: HostContext, status: Status, reason: str) -> None:
 
 
 def _end(host: HostContext, is_safe: bool) -> None:
-    host.say(host.history.latest(OutcomeRecord)["reason"] or "done, and back on its default entry")
+    done = "done, and back on its default entry" if host.reach == "boot" else "done"
+    host.say(host.history.latest(OutcomeRecord)["reason"] or done)
     if left := host.history.left:
         host.run.stop(f"{host.name} is left {in_words(left)}.")
     elif not is_safe:

@@ -11,6 +11,7 @@ from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import lookup_loader
 from ansible.utils.display import Display
 
+from ....module_utils._convert import as_boolean
 from ....module_utils._errors import MitigationError
 from ..._inputs.values import plain
 from ..context import NoAnswer, TaskResult, Unreachable
@@ -41,7 +42,21 @@ class Bridge:
         except AnsibleError as error:
             raise MitigationError(str(error)) from error
 
-    def execute(self, module: str, arguments: dict[str, Any]) -> TaskResult:
+    def execute(self, module: str, arguments: dict[str, Any], as_login: bool = False) -> TaskResult:
+        connection = self._action._connection
+        become = connection.become
+        if as_login and not self._user_asked_for_become():
+            connection.set_become_plugin(None)
+        try:
+            return self._execute(module, arguments)
+        finally:
+            connection.set_become_plugin(become)
+
+    def _user_asked_for_become(self) -> bool:
+        configured = context.CLIARGS.get("become") or constants.config.get_config_value("DEFAULT_BECOME")
+        return bool(as_boolean(self.template(self.variables.get("ansible_become", configured))))
+
+    def _execute(self, module: str, arguments: dict[str, Any]) -> TaskResult:
         try:
             result = self._action._execute_module(module_name=module, module_args=arguments, task_vars=self.variables)
         except AnsibleError as error:

@@ -6,8 +6,10 @@ from typing import Any, Protocol, cast
 from ....module_utils._errors import MitigationError
 from ....module_utils._trial import steps
 from ....module_utils._workloads.registry import is_control, limit_seconds
+from ..._experiment.run_time import of_host, of_processes
+from ..._model.calls import Trial
 from ..._model.records import DRY_RUN, BootRecord, ClaimedRecord, Figures, MeasurementRecord
-from ..._model.settings import Workload
+from ..._model.settings import Profile, Workload
 from ..._model.storable import storable_options
 from ..batches.sequence import Job
 from ..context import HostContext, HostError, TaskResult
@@ -75,14 +77,16 @@ class Benchmarks:
                 for one in self.plan["workloads"]
                 if (one["run_on"] or host.name) == place
             ]
-            answer = host.call("workload_tools", workloads=whole, install=may_install and host.consent)
+            installs = may_install and host.may_measure
+            as_login = not (installs or any(self._needs_root(one["options"]) for one in self.plan["workloads"]))
+            answer = host.call("workload_tools", as_login=as_login, workloads=whole, install=installs)
         except MitigationError as error:
             host.history.close("failed", f"Looking for the workloads' tools on {place} failed: {error}")
             return False
         workloads, notes = [], []
         for workload in self.plan["workloads"]:
             found = answer["workloads"].get(workload["label"], {"options": workload["options"], "problem": None})
-            if found["problem"] and found["packages"] and may_install and not host.consent:
+            if found["problem"] and found["packages"] and may_install and not installs:
                 notes.append(f"For {workload['label']}, {', '.join(found['packages'])} will be installed.")
             elif found["problem"]:
                 notes.append(f"Workload {workload['label']} is left out: {found['problem']}")
@@ -98,6 +102,10 @@ class Benchmarks:
         if not is_worth_measuring(workloads, host.settings["workloads"]):
             host.history.refuse(" ".join(notes))
         return bool(answer.get("changed"))
+
+    def _needs_root(self, options: dict[str, Any]) -> bool:
+        """A run that changes the host has root throughout."""
+        return bool(not self.host.is_undisturbed or options.get("user") or self.host.settings["counters"])
 
     def _may_be_cured(self) -> bool:
         """Whether something of the user's, or a reboot, may yet provide what a workload lacks."""
@@ -124,15 +132,15 @@ class Benchmarks:
     def jobs(self, profile: str) -> list[Job]:
         name, settings, plan, jobs = self.host.name, self.host.settings, self.plan, []
         if plan["profiles"][profile].get("before"):
-            jobs.append(_job("before", "before", name, settings["return_seconds"]))
+            jobs.append(new_job("before", "before", name, settings["return_seconds"]))
         for workload in dry_run.passed(self.host):
             options, run_on = self._options(profile, workload), workload["run_on"] or name
             limit = limit_seconds(workload["name"], options, plan["runs"], plan["seconds"], settings["counters"])
             # Another host may be a guest of this one, and still starting.
             waiting = settings["reboot_timeout"] if run_on != name else 0
-            jobs.append(_job("workload", workload["label"], run_on, int(limit) + waiting))
+            jobs.append(new_job("workload", workload["label"], run_on, int(limit) + waiting))
         if any(job["run_on"] != name for job in jobs):
-            jobs.append(_job("check", "still in its trial", name, 0))
+            jobs.append(new_job("check", "still in its trial", name, 0))
         return jobs
 
     def _options(self, profile: str, workload: Workload) -> dict[str, Any]:
@@ -147,7 +155,9 @@ class Benchmarks:
             command = Secrets(host).before(profile, self.plan["profiles"][profile]["before"])
             remote.call(steps.run_before, in_boot=in_boot, command=command, seconds=job["limit"])
         elif job["kind"] == "check":
-            Remote(host).call(steps.check_in, in_boot=in_boot, records=elsewhere.get(host.name))
+            records = elsewhere.get(host.name) if host.run.keeps_journal else []
+            switches = of_host(self.plan["profiles"][profile])
+            Remote(host).call(steps.check_in, in_boot=in_boot, records=records, switches=switches)
             host.history.keep(elsewhere.get(host.name))
         elif job["run_on"] == host.name:
             remote.own_seconds += job["limit"]
@@ -164,28 +174,39 @@ class Benchmarks:
         if "period" in period:
             record["period"] = period["period"]
         record = host.history.stamped(record | {"options": storable_options(options)})
-        is_dry = job["kind"] == DRY_RUN
+        is_dry, profile = job["kind"] == DRY_RUN, self.plan["profiles"][period["profile"]]
         try:
             answer = host.call(
                 "benchmark",
                 patience=0 if in_trial else host.settings["reboot_timeout"],
+                as_login=not self._needs_root(options),
                 workload=workload["name"],
                 options=Secrets(host).options(label, options, period["profile"]),
                 runs=self.plan["runs"],
                 seconds=min(self.plan["seconds"], dry_run.LONGEST_SECONDS) if is_dry else self.plan["seconds"],
                 dry_run=is_dry or None,
                 counters=host.settings["counters"],
-                trial={"lease": in_trial.lease(), "record": record} if in_trial else None,
+                protections=of_processes(profile) or None,
+                trial=self._trial(in_trial, record, profile) if in_trial else None,
             )
         except HostError as error:
             answer = error.result
             # A lost lock, another boot or a shutdown is the trial's failure, not the workload's.
             if "error" not in answer or ((in_trial or is_dry) and (error.kind or answer.get("interrupted"))):
                 raise
+            if answer.get("not_switched"):
+                host.history.add(period | {"rejected": answer["error"], "drops_profile": True})
             host.say(f"workload {label} failed{' its dry run' * is_dry}: {answer['error']}")
         figures = {key: answer[key] for key in answer.keys() & Figures.__annotations__}
         return cast(MeasurementRecord, {**record, **figures})
 
+    def _trial(self, remote: Remote, record: MeasurementRecord, profile: Profile) -> Trial:
+        lease = remote.lease()
+        if self.host.is_undisturbed:
+            # The period's own lease covers its workloads, which may have no root.
+            lease |= {"reach": "nothing", "records": []}
+        return {"lease": lease, "record": record, "switches": of_host(profile)}
 
-def _job(kind: str, label: str, run_on: str, limit: int) -> Job:
+
+def new_job(kind: str, label: str, run_on: str, limit: int) -> Job:
     return {"kind": kind, "label": label, "run_on": run_on, "limit": limit, "timeout": limit + _ANSWER_SECONDS}

@@ -11,11 +11,16 @@ from ..._report.wording import count
 from .. import plan_text
 from ..context import HostContext
 from ..rollout.estimate import work_of
+from .periods import PeriodSequence
 from .sequence import ExperimentSequence
 
 _UNMEASURED_BOOTS = 2
 _LARGE_COHORT = 20
 _SUGGESTED_SAMPLE = 10
+_SWITCHING = {
+    "process_switch": "Only the workload's own processes are switched.",
+    "host_switch": "The whole host is switched, and reboots only if it cannot be switched back.",
+}
 
 
 def describe_plan(hosts: list[HostContext]) -> str:
@@ -28,25 +33,32 @@ def describe_plan(hosts: list[HostContext]) -> str:
         lines += ["", f"{cohort}: {plan_text.names([host.name for host in members])}", *outline, *_size(members)]
         notes = [(host.name, note) for host in members for note in host.history.plan["notes"]]
         lines += plan_text.grouped(notes, "  Note for ")
-    lines += plan_text.pending_kernels(planned) + plan_text.left_out(hosts)
+    lines += plan_text.pending_kernels(filter(_reboots, planned)) + plan_text.left_out(hosts)
     return "\n".join([*lines, *plan_text.deadline_lines(hosts[0].run)])
 
 
 def _outline(plan: PlanRecord) -> list[str]:
     if not plan["schedule"]:
         return ["  Self-test:  one harmless trial boot, then the default entry. Nothing is measured."]
+    labels = [_workload(item, plan) for item in plan["workloads"]]
+    workloads = f"  Workloads:  {', '.join(labels)}; {plan['runs']} repetitions of {plan['seconds']:g} s each"
+    if plan.get("method") == "as_found":
+        return [workloads, "  Periods:    one, as the host is, with no reboot"]
     lines, by_kexec = [], plan.get("boot_method") == "kexec"
     for name, profile in plan["profiles"].items():
         parts = [" ".join(profile["parameters"])] if profile["parameters"] else []
         parts += [f"without {' '.join(profile['remove'])}"] if profile.get("remove") else []
         parts += [f"on Linux {profile['kernel']}"] if profile.get("kernel") else []
+        parts += [f"{switch} {position}" for switch, position in profile.get("run_time", {}).items()]
         role = " (the reference)" if name == plan["reference"] else ""
         lines.append(f"  Profile:    {name}: {', '.join(parts) or 'the default entry'}{role}")
     lines += [f"  Not tried:  {name}: {reason}" for name, reason in plan["skipped_profiles"].items()]
-    labels = [_workload(item, plan) for item in plan["workloads"]]
+    if "method" in plan:
+        periods = f"{_rounds(plan)} per profile in balanced order, within one boot. {_SWITCHING[plan['method']]}"
+        return [*lines, workloads, f"  Periods:    {periods}"]
     return [
         *lines,
-        f"  Workloads:  {', '.join(labels)}; {plan['runs']} repetitions of {plan['seconds']:g} s each",
+        workloads,
         f"  Boots:      {_rounds(plan)} per profile in balanced order, plus one to test trials and one to go back",
         *(["  Started by: kexec, which skips the firmware and the loader. Going back is a real reboot."] * by_kexec),
     ]
@@ -63,7 +75,7 @@ def _workload(item: Workload, plan: PlanRecord) -> str:
 def _size(members: list[HostContext]) -> list[str]:
     first, plan = members[0], members[0].history.plan
     lines = [f"  Each host:  {count(_reboots(first), 'reboot')}, about {plan_text.duration(_seconds(first))}"]
-    if not plan["schedule"]:
+    if not plan["schedule"] or "method" in plan:
         return lines
     width = DESIGN.expected_half_width(len(members), _rounds(plan))
     precision = f"about ±{width:.1f}% at typical noise" if width else "none: one boot per profile gives no interval"
@@ -79,9 +91,10 @@ def _rounds(plan: PlanRecord) -> int:
 
 
 def _reboots(host: HostContext) -> int:
-    return len(host.history.plan["schedule"]) + _UNMEASURED_BOOTS
+    plan = host.history.plan
+    return 0 if "method" in plan else len(plan["schedule"]) + _UNMEASURED_BOOTS
 
 
 def _seconds(host: HostContext) -> float:
-    work = work_of(ExperimentSequence(host), _reboots(host))
+    work = work_of((ExperimentSequence if _reboots(host) else PeriodSequence)(host), _reboots(host))
     return sum(seconds for __, seconds in work["reboots"]) + work["jobs_seconds"]

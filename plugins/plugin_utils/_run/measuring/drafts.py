@@ -16,9 +16,15 @@ from .. import survey
 from ..batches import boot_method
 from ..context import HostContext
 
+EMULATED = "The CPU is emulated: the results will be the emulator's costs, not a real CPU's."
+
 
 class NothingToCompare(MitigationError):
     """The host is sound, but the study does not apply to it."""
+
+
+def look_at(host: HostContext) -> None:
+    survey.survey_for_reboots(host, host.run.id)
 
 
 def draft_plan(host: HostContext) -> None:
@@ -134,5 +140,5 @@ def _profile_notes(host: HostContext, profiles: dict[str, Profile]) -> list[str]
         if {check["result"] for check in predict(parameters, facts, host.catalogue)} == {"not_applicable"}:
             notes.append(f"Profile {name} concerns no flaw of this CPU, so expect the same state as without it.")
     if facts["virtual"]["emulated"]:
-        notes.append("The CPU is emulated: the results will be the emulator's costs, not a real CPU's.")
+        notes.append(EMULATED)
     return notes

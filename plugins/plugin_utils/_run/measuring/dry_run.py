@@ -10,7 +10,9 @@ LONGEST_SECONDS = 1.0
 
 def profile_for(host: HostContext, plan: PlanRecord) -> str | None:
     """Whose options the dry run takes. A workload may depend on a `before` command, which only a trial may run."""
-    names = sorted(plan["profiles"], key=lambda name: name != plan["reference"]) if host.settings["dry_run"] else []
+    if not host.settings["dry_run"] or host.settings["method"] != "boots":
+        return None
+    names = sorted(plan["profiles"], key=lambda name: name != plan["reference"])
     return next((name for name in names if not plan["profiles"][name].get("before")), None)
 
 

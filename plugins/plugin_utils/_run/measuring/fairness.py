@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from ....module_utils._errors import MitigationError
 from ....module_utils._workloads.registry import create
+from ..._model.settings import Workload
 from .. import plan_text
 from ..context import HostContext
 from ..rollout.domains import hosts_at_once
@@ -25,7 +26,7 @@ def check_workloads(hosts: list[HostContext]) -> None:
         if workload["run_on"] in targets and len(targets) > 1:
             raise MitigationError(
                 f"{workload['run_on']} runs the workload '{workload['label']}' for other hosts, so it cannot be "
-                "rebooted in the same run. Leave it out with mitigation_hosts or --limit."
+                "measured in the same run. Leave it out with mitigation_hosts or --limit."
             )
     settings = hosts[0].settings
     categories = (create(workload["name"], workload["options"], 1).category for workload in workloads)
@@ -70,12 +71,17 @@ def require_fair_measurements(hosts: list[HostContext], forks: int) -> None:
 def _targets(host: HostContext) -> Iterable[tuple[str, str]]:
     """What the host's workloads measure, where that need not be the host itself: in words, and what sets it apart."""
     for workload in host.settings["workloads"]:
-        options, run_on = workload["options"], workload["run_on"]
-        address = options.get("url") or options.get("server")
-        if address and not _LOOPBACK.fullmatch(urlsplit(address if "//" in address else f"//{address}").hostname or ""):
+        if address := foreign_address(workload):
             yield address, ""
-        elif run_on:
+        elif run_on := workload["run_on"]:
             yield f"'{workload['label']}' on {run_on}", host.settings["workload_digests"][workload["label"]]
+
+
+def foreign_address(workload: Workload) -> str | None:
+    """The server that it loads, unless that is where it runs."""
+    address = workload["options"].get("url") or workload["options"].get("server") or ""
+    is_local = _LOOPBACK.fullmatch(urlsplit(address if "//" in address else f"//{address}").hostname or "")
+    return address if address and not is_local else None
 
 
 def _shared(pairs: Iterable[tuple[_Thing, str]]) -> tuple[_Thing, list[str]] | None:

@@ -57,6 +57,12 @@ def _cohorts(hosts: list[HostContext]) -> dict[str, dict[str, HostContext]]:
     return cohorts
 
 
+def _default_rounds(host: HostContext, cohort_size: int) -> int:
+    """Periods cost no reboot, so every host gets enough for an interval of its own."""
+    method = host.settings["method"]
+    return 1 if method == "as_found" else DESIGN.default_rounds(cohort_size if method == "boots" else 1)
+
+
 def _schedule_cohort(cohort: str, members: dict[str, HostContext], sample_size: int | None) -> None:
     chosen = sample(members, sample_size) if sample_size else list(members)
     positions = {name: position for position, name in enumerate(shuffled(chosen))}
@@ -70,7 +76,7 @@ def _schedule_cohort(cohort: str, members: dict[str, HostContext], sample_size: 
             )
             continue
         draft = host.scratch.draft.get(name)
-        rounds = host.settings["boots_per_profile"] or DESIGN.default_rounds(len(chosen))
+        rounds = host.settings["boots_per_profile"] or _default_rounds(host, len(chosen))
         # The reference leads, so that hosts agree on the order whatever order the profiles were given in.
         names = sorted(draft["profiles"], key=lambda profile: profile != draft["reference"])
         schedule = DESIGN.order(names, positions[name], rounds) if names else []

@@ -5,6 +5,7 @@ from typing import Any
 
 from ....module_utils._errors import MitigationError
 from ..._inputs.settings import settings_from
+from ..._inputs.variables import used_by
 from ..._model.settings import Profile
 from ..._model.storable import FROM_VARIABLES, fingerprint, storable_options
 from ..context import HostContext
@@ -15,7 +16,9 @@ _DEFINITIONS = ("profiles", "reference", "study", "workloads", "catalogue")
 
 class Secrets:
     def __init__(self, host: HostContext) -> None:
-        self._settings = settings_from(given_values(host, _DEFINITIONS), "ab", host.ansible.variables["groups"]["all"])
+        playbook = host.run.playbook
+        given = given_values(host, (name for name in _DEFINITIONS if name in used_by(playbook)))
+        self._settings = settings_from(given, playbook, host.ansible.variables["groups"]["all"])
 
     def options(self, label: str, stored: dict[str, Any], profile: str | None = None) -> dict[str, Any]:
         """A workload's stored options, made whole."""

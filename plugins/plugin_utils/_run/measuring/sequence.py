@@ -8,7 +8,16 @@ from ....module_utils._kernel.verify import failures, verify
 from ....module_utils._trial import steps
 from ....module_utils._workloads.registry import expected_seconds
 from ..._model.calls import Arrival
-from ..._model.records import DRY_RUN, ArrivedRecord, AskedBoot, BootRecord, ClaimedRecord, MeasurementRecord, Status
+from ..._model.records import (
+    DRY_RUN,
+    ArrivedRecord,
+    AskedBoot,
+    BootRecord,
+    ClaimedRecord,
+    MeasurementRecord,
+    Status,
+    period_of,
+)
 from ..._model.settings import BootMethod
 from ..batches.sequence import HOME, BootSequence, Job, proof_boot
 from ..context import TaskResult
@@ -83,18 +92,22 @@ class ExperimentSequence(BootSequence):
         if nothing_runs or not (self._is_comparable() and self._has_workloads()):
             return []
         return [
-            {
-                "purpose": "measured",
-                "description": f"boot {number} of {len(plan['schedule'])}, {name}",
-                "line": plan["profiles"][name]["line"],
-                "kernel": plan["profiles"][name].get("kernel") or plan["kernel"],
-                "number": number,
-                "profile": name,
-                "exposes": exposes(plan["default_line"], plan["kernel"], plan["profiles"][name], self.host.catalogue),
-            }
+            self._asked(number, name)
             for number, name in enumerate(plan["schedule"], 1)
             if number not in finished and name not in dropped
         ]
+
+    def _asked(self, number: int, name: str) -> AskedBoot:
+        plan, profile = self.history.plan, self.history.plan["profiles"][name]
+        return {
+            "purpose": "measured",
+            "description": f"boot {number} of {len(plan['schedule'])}, {name}",
+            "line": profile["line"],
+            "kernel": profile.get("kernel") or plan["kernel"],
+            "number": number,
+            "profile": name,
+            "exposes": exposes(plan["default_line"], plan["kernel"], profile, self.host.catalogue),
+        }
 
     def _latest_boots(self) -> list[BootRecord]:
         return list({boot["boot"]: boot for boot in self.history.all(BootRecord)}.values())
@@ -103,11 +116,11 @@ class ExperimentSequence(BootSequence):
         """The measurements of each boot that has them all, by its number."""
         measurements, wanted = defaultdict(list), len(dry_run.passed(self.host))
         for record in self.history.all(MeasurementRecord):
-            measurements[record["boot_id"]].append(record)
+            measurements[period_of(record)].append(record)
         return {
-            boot["boot"]: measurements[boot["boot_id"]]
+            boot["boot"]: measurements[period_of(boot)]
             for boot in self._latest_boots()
-            if not boot["rejected"] and len(measurements[boot["boot_id"]]) >= wanted
+            if not boot["rejected"] and len(measurements[period_of(boot)]) >= wanted
         }
 
     def _dropped_profiles(self) -> dict[str, str | None]:
@@ -126,11 +139,23 @@ class ExperimentSequence(BootSequence):
         host, name, number = self.host, boot.get("profile"), boot.get("number")
         if name is None or number is None:
             return []
-        facts, profile = arrival["facts"], self.history.plan["profiles"][name]
+        record = self._observed(name, number, arrival)
+        self.history.add(record)
+        if record["rejected"]:
+            host.say(f"profile {name} is dropped. {record['rejected']}")
+            return []
+        host.scratch.measured_elsewhere.put([], host.name)
+        return self._jobs(name)
+
+    def _jobs(self, name: str) -> list[Job]:
+        return source_of(self.host).jobs(name)
+
+    def _observed(self, name: str, number: int, arrival: Arrival) -> BootRecord:
+        host, facts, profile = self.host, arrival["facts"], self.history.plan["profiles"][name]
         checks = verify(profile["parameters"], facts, host.catalogue)
-        reasons = [explain(check) for check in failures(checks)]
+        reasons = arrival["problems"] + [explain(check) for check in failures(checks)]
         reasons += policy_objections(host, facts, profile, for_trial=True, observed=True) or []
-        record: BootRecord = {
+        return {
             "kind": "boot",
             "boot": number,
             "profile": name,
@@ -144,12 +169,6 @@ class ExperimentSequence(BootSequence):
             "drops_profile": bool(reasons),
             "objections": policy_objections(host, facts, profile, for_trial=False, observed=True),
         }
-        self.history.add(record)
-        if reasons:
-            host.say(f"profile {name} is dropped. {record['rejected']}")
-            return []
-        host.scratch.measured_elsewhere.put([], host.name)
-        return source_of(host).jobs(name)
 
     def measure(self, job: Job) -> None:
         if job["kind"] == DRY_RUN:
@@ -168,11 +187,16 @@ class ExperimentSequence(BootSequence):
     def expected_jobs_seconds(self) -> float:
         plan, settings = self.history.plan, self.host.settings
         runs = plan["runs"] + settings["counters"]
-        profiles = [str(boot["profile"]) for boot in self._unmeasured_boots()]
-        total = sum(settings["settle_seconds"] + self._seconds_of(name, runs, plan["seconds"]) for name in profiles)
+        total = sum(
+            self._settle_seconds(boot["number"] or 0) + self._seconds_of(str(boot["profile"]), runs, plan["seconds"])
+            for boot in self._unmeasured_boots()
+        )
         if name := dry_run.profile_for(self.host, plan):
             total += self._seconds_of(name, 0, min(plan["seconds"], dry_run.LONGEST_SECONDS))
         return total
+
+    def _settle_seconds(self, number: int) -> int:
+        return self.host.settings["settle_seconds"]
 
     def _seconds_of(self, profile: str, runs: int, seconds: float) -> float:
         own = self.history.plan["profiles"][profile].get("workload_options", {})

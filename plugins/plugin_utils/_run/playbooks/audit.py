@@ -9,7 +9,8 @@ from .behaviour import Behaviour
 
 
 class Audit(Behaviour):
-    runs_without_inventory = True
+    def runs_without_inventory(self, first: HostContext) -> bool:
+        return True
 
     def check_host(self, host: HostContext) -> TaskResult | None:
         try:

@@ -14,8 +14,11 @@ class Behaviour:
     """The defaults suit a playbook that only reads its hosts."""
 
     has_targets = True
-    runs_without_inventory = False
     keeps_journal = False
+
+    def runs_without_inventory(self, first: HostContext) -> bool:
+        """Whether it then takes this machine."""
+        return False
 
     def check_inputs(self, hosts: list[HostContext]) -> None:
         """From the variables alone."""

@@ -11,16 +11,20 @@ from ..._model.report import Report
 from .. import folder, survey
 from ..batches.sequence import BootSequence
 from ..context import HostContext, TaskResult
-from ..measuring import drafts, fairness, scheduling
+from ..measuring import drafts, fairness, scheduling, without_reboot
 from ..measuring.description import describe_plan
+from ..measuring.periods import PeriodSequence
 from ..measuring.sequence import ExperimentSequence
 from ..rollout.waves import why_waiting
-from .rebooting import GIVE_CONSENT, Rebooting
+from .rebooting import Rebooting
 
 
 class Experiment(Rebooting):
     keeps_journal = True
     refused_status = "skipped"
+
+    def runs_without_inventory(self, first: HostContext) -> bool:
+        return first.is_undisturbed
 
     def check_inputs(self, hosts: list[HostContext]) -> None:
         super().check_inputs(hosts)
@@ -34,25 +38,28 @@ class Experiment(Rebooting):
             return run
         if first.settings["resume"]:
             raise MitigationError(f"Run {run} has finished, and its report is in {place}. Leave mitigation_resume out.")
+        self.set_aside(first, place, run)
+        return None
+
+    def set_aside(self, first: HostContext, place: Path, run: str) -> None:
         earlier = folder.set_aside(place, run)
         first.ansible.say(f"Run {run} has finished, so this is a new one. The old one is now in {earlier}")
         baseline = Path(first.settings["baseline"] or earlier)
         if place in (baseline, baseline.parent) and not baseline.is_relative_to(earlier):
             first.scratch.baseline.put(str(earlier / baseline.relative_to(place)))
-        return None
 
     def begin(self, hosts: list[HostContext]) -> None:
         scheduling.refuse_changed_inputs(hosts)
         super().begin(hosts)
 
     def check_host(self, host: HostContext) -> None:
-        history = host.history
+        history, planner = host.history, drafts if _reboots(host) else without_reboot
         try:
             if not history.finished:
-                survey.survey_for_reboots(host, host.run.id)
+                planner.look_at(host)
             # The host's journal may have told that it has finished.
             if not history.finished:
-                drafts.draft_plan(host)
+                planner.draft_plan(host)
         except drafts.NothingToCompare as error:
             history.close("skipped", str(error))
         except MitigationError as error:
@@ -65,28 +72,32 @@ class Experiment(Rebooting):
 
     def announce(self, hosts: list[HostContext]) -> tuple[str, TaskResult]:
         hosts[0].scratch.plan_details.put(describe_plan(hosts))
-        return GIVE_CONSENT, {}
+        needed = sorted({f"-e {self.consent_variable(host)}=true" for host in hosts})
+        return f"run the same command with {' '.join(needed)}", {}
+
+    def consent_variable(self, host: HostContext) -> str:
+        return "mitigation_load_ok" if host.is_undisturbed else super().consent_variable(host)
 
     def may_work(self, host: HostContext) -> bool:
-        return host.consent
+        return host.may_measure
 
     def canary_kind(self, host: HostContext) -> tuple[str, str] | None:
-        kernel = survey.pending_kernel(host)
+        kernel = survey.pending_kernel(host) if _reboots(host) else None
         return (host.history.plan["cohort"], kernel) if kernel else None
 
     def sequence(self, host: HostContext) -> BootSequence:
-        return ExperimentSequence(host)
+        return ExperimentSequence(host) if _reboots(host) else PeriodSequence(host)
 
     def after_failure(self, host: HostContext) -> None:
         """With a kernel update pending, the way back of all hosts like this one is now in doubt."""
         kernel, history = survey.pending_kernel(host), host.history
         came_up = any(record["purpose"] == "proof" for record in history.all(ArrivedRecord))
-        if kernel and of_kind(history.of_attempt, ArmedRecord) and (host.is_canary or not came_up):
+        if kernel and _reboots(host) and of_kind(history.of_attempt, ArmedRecord) and (host.is_canary or not came_up):
             host.run.stop(f"{host.name} failed on its first boots of Linux {kernel}.")
 
     def budget(self, hosts: list[HostContext]) -> float | None:
         """A plan or a self-test measures nothing, and does not fail for that."""
-        measures = any(host.consent and not host.settings["self_test"] for host in hosts)
+        measures = any(host.may_measure and not host.settings["self_test"] for host in hosts)
         return hosts[0].settings["budget_percent"] if measures else None
 
     def closing_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
@@ -106,4 +117,10 @@ class Experiment(Rebooting):
 
     def served_journals(self, host: HostContext) -> list[str]:
         """None of a run that is to be resumed. An earlier one in the folder may have been cut short just here."""
-        return [] if host.run.stop_reason() else [host.run.id, *folder.runs_set_aside(host.run.folder)]
+        if host.run.stop_reason() or host.reach == "nothing":
+            return []
+        return [host.run.id, *folder.runs_set_aside(host.run.folder)]
+
+
+def _reboots(host: HostContext) -> bool:
+    return host.settings["method"] == "boots"

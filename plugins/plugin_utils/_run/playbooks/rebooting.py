@@ -44,6 +44,9 @@ class Rebooting(Behaviour):
         """
         raise NotImplementedError
 
+    def consent_variable(self, host: HostContext) -> str:
+        return "mitigation_reboot_ok"
+
     def pass_over(self, host: HostContext, reason: str) -> None:
         host.history.close("skipped", reason)
 
@@ -58,7 +61,7 @@ class Rebooting(Behaviour):
     def reboots(self, host: HostContext, is_canary: bool) -> int:
         """How many a host that has work to do is expected to take, if nothing fails."""
         sequence = self.sequence(host)
-        return len(sequence.remaining()) if sequence.interrupts_service() else 0
+        return sum("switches" not in boot for boot in sequence.remaining()) if sequence.interrupts_service() else 0
 
     def pass_canaries(self, canaries: list[HostContext]) -> None:
         """Once these have had their soak, and before the hosts that they stand for start."""
@@ -103,7 +106,7 @@ class Rebooting(Behaviour):
                 "the hosts of this run. Run mitigation_restore.yml with this folder."
             )
         # Refusing some hosts is routine. A job that was to reboot hosts and could not touch any must not look green.
-        outcomes = [host.history.last(OutcomeRecord) for host in hosts if host.consent]
+        outcomes = [host.history.last(OutcomeRecord) for host in hosts if self.may_work(host)]
         refused = [one for one in outcomes if one and one["status"] == "skipped" and one.get("refused")]
         if refused and refused == outcomes:
             first.object_to_job(f"No host could be measured. {refused[0]['host']}: {refused[0]['reason']}")

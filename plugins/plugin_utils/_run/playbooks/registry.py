@@ -8,12 +8,14 @@ from .audit import Audit
 from .behaviour import Behaviour
 from .enforce import Enforce
 from .experiment import Experiment
+from .measure import Measure
 from .rebooting import Rebooting
 from .report import Reporting
 from .restore import Restore
 from .rollback import Rollback
 
 _REBOOTING: dict[Playbook, Rebooting] = {
+    "measure": Measure(),
     "ab": Experiment(),
     "enforce": Enforce(),
     "rollback": Rollback(),

@@ -3,6 +3,8 @@
 
 from ....module_utils._errors import MitigationError
 from .. import survey
+from ..batches.sequence import BootSequence
+from ..batches.within_boot import WithinBoot
 from ..context import HostContext, TaskResult
 from ..measuring.fairness import require_own_machines
 from .rebooting import Rebooting
@@ -20,6 +22,10 @@ class Restore(Rebooting):
         if not (runs["left"] or runs["journals"] or runs["stray_files"]):
             host.history.close("audited", "No run has left anything here.")
             return None
+        # A measurement or a run-time study needs no loader, so neither can its restore.
+        is_booted = runs["in_trial"] or runs["stray_files"]
+        if host.survey["boot"]["stack"] is None and (runs["is_switched"] or not is_booted):
+            host.scratch.may_lock.put(True, host.name)
         if runs["lock"]:
             host.say(f"taking over from run {runs['lock']['run']} ({runs['lock']['owner']})")
         return {"changed": host.ansible.check_mode}
@@ -30,6 +36,9 @@ class Restore(Rebooting):
 
     def may_work(self, host: HostContext) -> bool:
         return not host.ansible.check_mode
+
+    def sequence(self, host: HostContext) -> BootSequence:
+        return BootSequence(host) if host.reach == "boot" else WithinBoot(host)
 
     def is_unfinished(self, host: HostContext) -> bool:
         return True

@@ -31,7 +31,8 @@ def steps(machine, line="", **changes):
 
 def test_the_ready_studies_use_real_workloads_and_options():
     names = sorted(path.stem for path in ROOT.glob("studies/*"))
-    assert names == ["attribution", "compliance", "gds", "kpti", "noise", "retbleed", "retpoline", "smt"]
+    booted = ["attribution", "compliance", "gds", "kpti", "noise", "retbleed", "retpoline", "smt"]
+    assert names == sorted([*booted, "indirect_branch", "l1d_flush", "nx_huge_pages", "smt_run_time", "store_bypass"])
     for name in names:
         study = load_study(name, CATALOGUE)
         assert study["name"] == name

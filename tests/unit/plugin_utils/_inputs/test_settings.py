@@ -138,7 +138,7 @@ def test_the_role_documents_each_variable_with_its_default():
 @pytest.mark.parametrize("playbook", ["audit", "ab"])
 def test_settings_declares_each_variable_of_the_table_with_the_type_of_its_default(playbook):
     declared, found = get_type_hints(Settings), settings(playbook=playbook)
-    assert set(declared) == set(found) == {*variables.VARIABLES, "workload_digests"}
+    assert set(declared) == set(found) == {*variables.VARIABLES, "workload_digests", "method"}
     for name, hint in declared.items():
         if get_origin(hint) is Literal:
             assert list(get_args(hint)) == variables.VARIABLES[name].limits and found[name] in get_args(hint)

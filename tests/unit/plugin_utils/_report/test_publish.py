@@ -244,3 +244,38 @@ def test_an_unwritable_folder_is_explained(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(MitigationError, match="Cannot write the report"):
         publish([Run().target("a").save(tmp_path / "run")], tmp_path / "file" / "out")
+
+
+@pytest.mark.parametrize(
+    ("numbers", "unit", "said"),
+    [
+        ([5000, 5440], "req/s", "5,000 to 5,440 req/s"),
+        ([4.0, 3.0], "ms", "4.0 to 3.0 ms"),
+        ([0.01234, 0.0101], "s", "0.0123 to 0.0101 s"),
+        ([99.5, 1250], "", "99.5 to 1,250.0"),
+        ([4_100_000, 2_290_000], "loops/s", "4.10 to 2.29 million loops/s"),
+    ],
+)
+def test_absolute_figures_share_their_decimals(numbers, unit, said):
+    assert wording.amounts(numbers, unit) == said
+
+
+@pytest.mark.parametrize("host", ["a", "a-host-whose-name-leaves-the-table-little-room"])
+def test_every_format_has_the_absolute_figures_whole(tmp_path, host):
+    rows = [
+        f"{host},{profile},{boot},shop,{metric},{value * (1 + boot % 2 / 1e5)},{better},{unit}"
+        for boot, profile in enumerate(["current", "off", "off", "current"], 1)
+        for metric, value, better, unit in [
+            ("rate", {"current": 5000, "off": 5440}[profile], "higher", "req/s"),
+            ("p99", {"current": 4, "off": 3}[profile], "lower", "ms"),
+        ]
+    ]
+    (tmp_path / "in.csv").write_text("\n".join(["host,profile,boot,workload,metric,value,better,unit", *rows]))
+
+    printed = terminal.summary(publish([tmp_path / "in.csv"], tmp_path))
+
+    assert "5,000 to 5,440 req/s" in printed.partition("For shop")[0]
+    for text in (" ".join(printed.split()), *((tmp_path / f"report.{kind}").read_text() for kind in ("md", "html"))):
+        assert "5,000 to 5,440 req/s, p99 4.0 to 3.0 ms" in text
+    assert "4.0 to 3.0 ms" in (tmp_path / "junit.xml").read_text()
+    assert re.search(r'workload_value\{.*unit="req/s".*profile="off"\} 5440', (tmp_path / "metrics.prom").read_text())

@@ -113,3 +113,20 @@ def test_false_alarms_and_coverage_are_near_their_nominal_rates(hosts, rounds, d
 
 def test_ten_runs_in_one_boot_would_not_be():
     assert simulation.ten_runs_in_one_boot(0, 250).false_alarms > 25
+
+
+@pytest.mark.parametrize(
+    ("changed", "controls", "their_noise"), [(3, 1, 1), (3, 3, 1), (10, 2, 1), (2, 10, 0.2), (3, 10, 0.2), (4, 4, 2)]
+)
+def test_an_interval_against_controls_holds_the_truth(changed, controls, their_noise):
+    """Hosts that an update rebooted may scatter more than controls that stayed up."""
+    noise, held = random.Random(changed * controls), 0
+    for _ in range(2000):
+        drift = noise.gauss(0, 5)
+        groups = (
+            [drift - 5 + noise.gauss(0, 1) for _ in range(changed)],
+            [drift + noise.gauss(0, their_noise) for _ in range(controls)],
+        )
+        low, high = estimates.controlled_estimate(*groups).interval()
+        held += low <= -5 <= high
+    assert 0.94 <= held / 2000 < 0.995
