@@ -81,7 +81,7 @@ def find(host: Host) -> Esp:
             return _usable(host, mount)
         except Refusal as refusal:
             refusals.append(f"The ESP could hold it instead, but {refusal}")
-    raise Refusal(refusals[0] if refusals else "The ESP can hold it instead, once it is mounted at /boot/efi or /efi.")
+    raise Refusal(refusals[0] if refusals else "The ESP can hold it instead, once every boot mounts it at /boot/efi.")
 
 
 def entry_id(marker: Optional[str]) -> str:
@@ -151,6 +151,9 @@ def _usable(host: Host, mount: storage.Mount) -> Esp:
     unwritable = " ".join(storage.write_refusals(host, mount.point))
     if unwritable:
         raise Refusal(unwritable[0].lower() + unwritable[1:])
+    options = next((row.options for row in storage.fstab(host) if row.point == mount.point), [])
+    if "ro" in options or ("noauto" in options and "x-systemd.automount" not in options):
+        raise Refusal(f"{mount.point} would not be writable after a reboot. Take ro and noauto off it in /etc/fstab.")
     names = _as_the_firmware_sees_it(host, mount)
     numbers = [_partition_number(host, name) for name in names]
     if not numbers or not all(numbers):

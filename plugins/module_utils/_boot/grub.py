@@ -5,12 +5,13 @@ The stacks import grub_stores, grub_defaults and drop_in late. A host compiles e
 these would add 25 ms to the 65 ms of a trial's step, which does not use them.
 """
 
+import contextlib
 import os
 import re
 from typing import Dict, List, Optional
 
 from .. import _cmdline as cmdline
-from .._errors import Refusal
+from .._errors import MitigationError, Refusal
 from .._host import Host
 from . import bls, esp_flag, grub_script, grubenv, leaks, storage
 from .bls import TRIAL_ID
@@ -112,6 +113,12 @@ class Grub(BootStack):
             return ["rm", "-f", *flags]
         return [self.host.which("grub2-editenv") or "grub-editenv", self.grubenv, "unset", "next_entry"]
 
+    def clean_up(self) -> List[str]:
+        done = super().clean_up()
+        # Once more, to tell of a flag that could not be removed.
+        esp_flag.remove(self.host)
+        return done
+
     def _chosen(self, menu: Menu) -> Entry:
         item = menu.chosen(self.names_before_numbers)
         if item is None:
@@ -145,7 +152,8 @@ class Grub(BootStack):
         if esp_flag.id_in(entry_id):
             esp_flag.set_flag(self.host, esp_flag.find(self.host), entry_id)
             return
-        esp_flag.remove(self.host)
+        if esp_flag.pending(self.host):
+            esp_flag.remove(self.host)
         if trial or self.one_shot_pending():
             self._set_next_entry(entry_id)
 
@@ -351,7 +359,9 @@ class Grub(BootStack):
         return before + ("\n" if before and after and not before.endswith("\n") else "") + after
 
     def _remove_trial(self) -> bool:
-        esp_flag.remove(self.host)
+        # The flag is spent by now, so an ESP that takes no writes must not keep the host in its trial.
+        with contextlib.suppress(MitigationError):
+            esp_flag.remove(self.host)
         others = self._custom_without_trial()
         text = self.host.read(self._custom)
         had_block = others != text

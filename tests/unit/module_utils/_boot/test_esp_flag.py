@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.module_utils._boot import esp_flag
-from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import Refusal
+from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError, Refusal
 from ansible_collections.specfleet.mitigations.plugins.module_utils._host import Host
 
 from tests.support import boot_trees as trees
@@ -66,7 +66,7 @@ def test_bios_is_refused_even_with_an_esp_mounted(tmp_path):
 def test_an_esp_must_be_mounted_and_writable(tmp_path):
     (in_lvm(tmp_path) / trees.EFIVARS).mkdir(parents=True)
     trees.mount(tmp_path, "/media/stick", "vfat", "/dev/sdc1")
-    assert "once it is mounted at /boot/efi or /efi" in refusal_of(tmp_path)
+    assert "once every boot mounts it at /boot/efi" in refusal_of(tmp_path)
     trees.mount(tmp_path, "/boot/efi", "vfat", "/dev/sda1", "ro")
     assert "Mount /boot/efi read-write" in refusal_of(tmp_path)
     trees.uefi(tmp_path, "sdb1", "/boot/efi2")
@@ -146,3 +146,29 @@ def test_a_flag_that_grub_has_marked_as_missed_is_noticed_and_boots_nothing(tmp_
     assert stack.next_entry() == stack.default_entry()
     assert stack.disarm()
     assert not (tmp_path / FLAG).exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "allowed"), [("ro", False), ("noauto", False), ("noauto,x-systemd.automount", True)]
+)
+def test_an_esp_that_is_writable_only_until_the_reboot_is_refused(tmp_path, options, allowed):
+    trees.write(trees.debian_on_raid1(tmp_path), "etc/fstab", f"UUID=0A1B-2C3D /boot/efi vfat {options} 0 1\n")
+    assert ["/etc/fstab" in refusal for refusal in facts_of(tmp_path)["trial_refusals"]] == ([] if allowed else [True])
+
+
+def test_a_used_flag_that_cannot_be_removed_is_reported_but_bars_no_way_home(tmp_path, monkeypatch):
+    before, remove = trees.snapshot(trees.debian_on_raid1(tmp_path)), Host.remove
+
+    def read_only(host, path):
+        if path == f"/{FLAG}":
+            raise MitigationError(f"Cannot remove {path}")
+        return remove(host, path)
+
+    stack = arm(tmp_path)
+    assert TRIAL in booted(tmp_path)
+    monkeypatch.setattr(Host, "remove", read_only)
+    assert stack.disarm()
+    assert booted(tmp_path) == trees.LINE
+    with pytest.raises(MitigationError, match=FLAG):
+        stack.clean_up()
+    assert set(trees.snapshot(tmp_path)) - set(before) == {FLAG}
