@@ -4,10 +4,11 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 PYTEST := $(VENV)/bin/pytest -q
 INSTALL := sh tests/packages/install.sh
+KUBERNETES := build/kubernetes
 HERE := ANSIBLE_LOCALHOST_WARNING=0 ANSIBLE_INVENTORY_UNPARSED_WARNING=0 $(VENV)/bin/ansible-playbook
 SOURCE := ansible_collections.specfleet.mitigations.plugins
 
-.PHONY: help demo measure audit test quick lint unit integration lab-smoke lab lab-faults lab-installs benchmarks docs packages lab-packages
+.PHONY: help demo measure audit test quick lint unit integration lab-smoke lab lab-faults lab-installs ready-hooks benchmarks docs packages lab-packages
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
@@ -49,7 +50,7 @@ lab-smoke: $(VENV)/.test lab-packages
 	$(PYTEST) tests/lab/scenarios/test_smoke.py
 	$(PYTEST) -n 2 tests/lab/scenarios/test_power_cuts.py
 
-lab: lab-smoke lab-faults lab-installs ## Every scenario on real reboots; about two hours
+lab: packages lab-smoke lab-faults lab-installs ## Every scenario on real reboots; about two hours
 	$(PYTEST) tests/lab/scenarios --ignore-glob '*/test_smoke.py' --ignore-glob '*/test_faults.py' \
 		--ignore-glob '*/test_stock.py' --ignore-glob '*/test_power_cuts.py' --ignore-glob '*/test_service.py' \
 		--ignore-glob '*/test_hangs.py' --ignore-glob '*/test_installs.py'
@@ -61,6 +62,9 @@ lab-faults: $(VENV)/.test lab-packages ## Crashes, hangs, power cuts and kernel 
 
 lab-installs: $(VENV)/.test lab-packages ## The experiment, faults and enforcement on RAID, LVM and other installs
 	$(PYTEST) -n 2 --dist loadgroup tests/lab/scenarios/test_installs.py
+
+ready-hooks: $(VENV)/.test packages $(KUBERNETES)/bin/kube-apiserver ## The ready hooks against real Kubernetes, HAProxy and Alertmanager
+	PATH="$(CURDIR)/$(KUBERNETES)/bin:$$PATH" $(PYTEST) tests/hooks
 
 benchmarks: $(VENV)/.test packages ## Measure the speed, memory and accuracy targets
 	@status=0; for script in tests/benchmarks/[a-z]*.py; do echo "== $$script"; \
@@ -75,6 +79,11 @@ packages:
 
 lab-packages:
 	@$(INSTALL) tests/packages/lab.txt
+
+$(KUBERNETES)/bin/kube-apiserver:
+	@conda=$$(command -v micromamba || command -v mamba || command -v conda) || \
+		{ echo "Kubernetes's servers come from conda-forge. Install micromamba, mamba or conda." >&2; exit 1; }; \
+		"$$conda" create -y -q -p $(CURDIR)/$(KUBERNETES) --override-channels -c conda-forge kubernetes-server kubernetes-client etcd
 
 include tests/release.mk
 

@@ -189,6 +189,12 @@ return_seconds:
   description: >-
     Seconds that a host in a trial boot waits for a silent controller, on top of the current step's time, before it reboots to the
     default entry. The health hook and a profile's C(before) command must fit in it.
+hooks:
+  kind: items
+  playbooks: [measure, ab, restore, enforce, rollback]
+  description: >-
+    Ready hooks that take a host out of service and put it back: C(kubernetes), C(haproxy) and C(alertmanager). Names,
+    or mappings with C(name) and options. Your own task files run as well.
 drain_tasks:
   kind: task_file
   playbooks: [measure, ab, restore, enforce, rollback]

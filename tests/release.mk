@@ -37,7 +37,7 @@ matrix-simulated: $(CORES:%=matrix-simulated-%) ## The part of the matrix that n
 
 matrix-lab: $(CORES:%=matrix-lab-%) ## The part of the matrix that connects to a guest, by ssh and paramiko
 
-matrix-simulated-%: $(ENVIRONMENTS)/%/ready $(VENV)/.test FORCE
+matrix-simulated-%: $(ENVIRONMENTS)/%/ready $(VENV)/.test packages FORCE
 	$(if $(filter 2.16,$*),host=$$($(FIND_HOST_PYTHON)) && SPECFLEET_HOST_PYTHON="$$host") \
 		$(call on_core,$*) $(PYTEST) $(MATRIX_TESTS)
 

@@ -13,7 +13,10 @@
       when: __mitigation_step.hook is not defined or __mitigation_step.hook.lost is not exists
       block:
         - name: Run the hook
-          ansible.builtin.include_tasks: "{{ __mitigation_step.hook.file | default('no_hook.yml') }}"
+          ansible.builtin.include_tasks: hook_part.yml
+          loop: "{{ __mitigation_step.hook.numbers | default([0]) }}"
+          loop_control:
+            loop_var: __mitigation_part
 
     - name: Run the handlers that the hook notified
       ansible.builtin.meta: flush_handlers

@@ -4,11 +4,14 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.simulation.fleet import ENVIRONMENT, Fleet
 from tests.support import playbooks
+from tests.support.services import free_port, haproxy
 
 
-def calls(root):
+def calls(root, proxy):
     """Arguments and a condition on the result, by module."""
     tree = {"sysroot": str(root)}
     return {
@@ -17,16 +20,24 @@ def calls(root):
         "bootloader_facts": (tree, "result.ansible_facts.bootloader.trial_refusals == []"),
         "survey_info": (tree | {"run": "*"}, "result.facts.architecture is string and result is not failed"),
         "kernel_cmdline": (tree | {"parameters": "pti=off"}, "result is changed and result.reboot_required"),
-        "trial_boot": ({"step": "forget", "lease": {}, "details": {"runs": []}}, "result is not failed"),
+        "trial_boot": ({"step": "forget", "lease": {}, "arguments": {"runs": []}}, "result is not failed"),
+        "drain_notes": ({"name": "pool"}, "result.notes == {}"),
+        "haproxy_server": ({"socket": proxy.socket, "server": "a"}, "result.states.web == 'ready'"),
         "workload_tools": ({"workloads": [{"name": "syscall"}]}, "result.workloads.syscall.problem is none"),
         "benchmark": ({"workload": "syscall", "runs": 2, "seconds": 0.1}, "result.metrics[0]['values'] | min > 0"),
     }
 
 
-def test_every_module_runs_without_a_warning(tmp_path):
+@pytest.fixture
+def proxy():
+    with haproxy({"a": free_port()}, check="") as started:
+        yield started
+
+
+def test_every_module_runs_without_a_warning(tmp_path, proxy):
     fleet = Fleet(tmp_path, "a")
     tasks = []
-    for module, (arguments, condition) in calls(fleet["a"].root).items():
+    for module, (arguments, condition) in calls(fleet["a"].root, proxy).items():
         tasks += [
             {f"specfleet.mitigations.{module}": arguments, "register": "result", "ignore_errors": True},
             {"ansible.builtin.assert": {"that": condition, "fail_msg": "{{ result | to_json }}"}},

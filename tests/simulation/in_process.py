@@ -6,7 +6,6 @@ import fnmatch
 import importlib
 import io
 import json
-import re
 import shutil
 import tempfile
 import time
@@ -66,6 +65,9 @@ class QuickFleet(Fleet):
 
     def wait(self, seconds):
         self.waited += seconds
+
+    def hook_file(self, name, file, boot):
+        return self.hook(name, Path(file).stem, boot)
 
     def hook(self, name, hook, boot):
         """Returns whether it passed. `failing_hooks` maps a hook to a function of the host's name and the boot."""
@@ -146,8 +148,8 @@ class _Controller:
         return {}
 
     def hook(self, host, file, variables):
-        hook = re.search(r"(\w+)\.yml$", file)[1]
-        passed = self.fleet.hook(host, hook, variables["mitigation_boot"])
+        hook = Path(file).stem
+        passed = self.fleet.hook_file(host, file, variables["mitigation_boot"])
         if not passed:
             task = types.SimpleNamespace(name=f"{hook} task")
             note_trouble(self.scratch, host, task, {"msg": f"{hook} says no"}, unreachable=False)

@@ -110,12 +110,13 @@ def test_links_variables_and_make_targets_exist(page):
 
 
 OTHER_NAMES = {path.stem for path in (*ROOT.glob("playbooks/*.yml"), *ROOT.glob("plugins/modules/*.py"))}
+OTHER_NAMES.add("mitigation_hook")
 
 
 @pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
 def test_the_paths_that_contributors_are_sent_to_exist(page):
     paths = set(re.findall(r"`([\w.]+/[\w./]*)`", (ROOT / page).read_text()))
-    tops = ("plugins", "playbooks", "roles", "tests", "docs", "meta", "awx", "schemas", "policies", "studies")
+    tops = ("plugins", "playbooks", "roles", "tests", "docs", "meta", "awx", "schemas", "policies", "studies", "hooks")
     files = [
         f"/{path.relative_to(ROOT)}/" for top in (*tops, "changelogs", "prometheus") for path in (ROOT / top).rglob("*")
     ]

@@ -53,11 +53,11 @@ def look(call: Call, with_units: bool, known_units: Optional[List[str]] = None) 
     return {"boot_id": boot_id(call.host), "units": units}
 
 
-def claim(call: Call, named_run: Optional[str], drained: bool) -> None:
+def claim(call: Call, named_run: Optional[str], drained: bool, drained_by: Sequence[str] = ()) -> None:
     take_lock(call.host, call.lease, named_run)
     try_to_keep_in_touch(call.host, call.lease)
     if drained:
-        mark_drained(call.host, call.lease)
+        mark_drained(call.host, call.lease, drained_by)
 
 
 def check_in(

@@ -15,7 +15,7 @@ from .._secrets import mask_all
 from .._workloads import speculation
 from . import return_timer, run_time
 from .journal import journalled_runs, read_journal
-from .left import read_left
+from .left import drained_by, read_left
 from .lock import read_lock
 from .methods import kexec_way
 from .neighbours import neighbour_refusals
@@ -55,6 +55,7 @@ def survey_runs(
         "panic_settings": read_panic_settings(host),
         "in_trial": in_trial(host),
         "left": read_left(host, boot["armed"]),
+        "drained_by": drained_by(host),
         "lock": read_lock(host),
         "stray_files": return_timer.is_installed(host)
         or any(map(host.exists, [*guard, unfinished.NOTE, *drafts(host)])),

@@ -23,7 +23,7 @@ _TRIAL_REFUSALS = {
     ),
     "pods": (
         "The host runs Kubernetes pods, which a trial would interrupt and expose. "
-        "Drain the node with mitigation_drain_tasks"
+        "Drain the node with mitigation_hooks=kubernetes or mitigation_drain_tasks"
     ),
     "mesh_node": "The host is an automation mesh node and may be carrying this very job. Leave it out",
 }

@@ -24,6 +24,7 @@ from .._model.storable import fingerprint, storable_options, storable_profile
 from .._policy.load import load_policy
 from . import experiment, variables
 from .files import load_document
+from .ready_hooks import parse_hooks
 
 _Settings = TypeVar("_Settings", bound=ExperimentSettings)
 _MOST_CVES = 100
@@ -40,6 +41,8 @@ def settings_from(given: Mapping[str, object], playbook: str, inventory: Collect
     check_cohort_keys(settings["cohort_by"] or [])
     if bool(settings["deliver_host"]) != bool(settings["deliver_dir"]):
         raise MitigationError("To deliver the report, give both mitigation_deliver_host and mitigation_deliver_dir.")
+    with place("mitigation_hooks"):
+        settings["hooks"] = parse_hooks(parsed["hooks"] or [], inventory)
     if settings["drain_tasks"] and not settings["undrain_tasks"]:
         raise MitigationError(
             "mitigation_drain_tasks would take hosts out of service, and nothing would put them back. "

@@ -89,6 +89,7 @@ class RunState(BootState):
     panic_settings: dict[str, str]
     in_trial: bool
     left: list[Left]
+    drained_by: list[str]
     lock: Lock | None
     stray_files: bool
     tenants: list[str]

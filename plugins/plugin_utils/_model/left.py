@@ -6,7 +6,10 @@ from collections.abc import Iterable, Sequence
 from .records import Left, Record
 
 STATES: dict[Left, str] = {"locked": "locked", "drained": "out of service", "in_trial": "in a trial boot"}
-_NEEDS: dict[Left, str] = {"drained": "mitigation_undrain_tasks", "in_trial": "mitigation_reboot_ok=true"}
+_NEEDS: dict[Left, str] = {
+    "drained": "your hooks (mitigation_hooks, mitigation_undrain_tasks)",
+    "in_trial": "mitigation_reboot_ok=true",
+}
 # What a claim of release 1.0.0 means, since it does not say.
 _LOCKED: list[Left] = ["locked"]
 

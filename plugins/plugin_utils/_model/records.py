@@ -15,7 +15,7 @@ from .settings import BootMethod, CveQuestion, ExperimentSettings, Method, Playb
 Status = Literal["measured", "audited", "skipped", "failed", "unreachable"]
 IN_TRIAL_NOTE = "The host is in a trial boot, so this is not the state of its default entry."
 Left = Literal["locked", "drained", "in_trial"]
-Hook = Literal["drain", "health", "undrain", "reset"]
+Hook = Literal["check", "drain", "health", "undrain", "reset"]
 # The first three are trials. The others are of the default entry, and a soak is no new boot.
 Purpose = Literal["proof", "measured", "candidate", "adopt", "home", "soak"]
 ChangeResult = Literal["unchanged", "held", "planned", "staged", "applied", "reverted", "unknown"]

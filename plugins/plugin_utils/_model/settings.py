@@ -20,6 +20,12 @@ class Workload(TypedDict):
     run_on: str | None
 
 
+class ReadyHook(TypedDict):
+    name: str
+    files: dict[str, str]  # By when each runs: check, drain, health, undrain.
+    options: dict[str, object]
+
+
 class LadderStep(TypedDict):
     step: str
     opens: list[str]
@@ -114,6 +120,7 @@ class Settings(ExperimentSettings):
     ticket: str | None
     reboot_timeout: int
     return_seconds: int
+    hooks: list[ReadyHook]
     drain_tasks: str | None
     health_tasks: str | None
     undrain_tasks: str | None

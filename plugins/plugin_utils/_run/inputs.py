@@ -60,20 +60,18 @@ def given_values(
 
 def _check_hooks(host: HostContext, settings: Settings) -> bool:
     """Returns whether what they include depends on the host."""
-    files = {hook: file for hook, file in hooks.files(settings).items() if file}
+    files = hooks.all_parts(settings)
     if files and not host.scratch.callback_is_loaded.has():
         raise MitigationError(
             "Hooks need the collection's callback, which tells the run why one failed. "
             "Add specfleet.mitigations.fleet_report to callbacks_enabled."
         )
     vary = False
-    for hook, file in files.items():
+    for file, variable, __ in files:
         try:
             vary |= host.ansible.check_hook(file)
         except MitigationError as error:
-            raise MitigationError(
-                f"{variables.PREFIX}{hook}_tasks names {file}, which Ansible cannot run. Correct it: {error}"
-            ) from error
+            raise MitigationError(f"{variable} names {file}, which Ansible cannot run. Correct it: {error}") from error
     return vary
 
 

@@ -2,6 +2,7 @@
 """Checking each host, showing the plan, and saying which hosts go on to be worked on, in which wave."""
 
 from . import survey
+from .batches import hooks
 from .context import HostContext, TaskResult
 from .playbooks.registry import behaviour_of, rebooting_behaviour_of
 from .rollout import ticket
@@ -11,7 +12,7 @@ from .rollout.arranging import arrange
 def check_host(host: HostContext) -> TaskResult | None:
     result = behaviour_of(host).check_host(host)
     host.scratch.checked.put(True, host.name)
-    return result
+    return (result or {}) | hooks.begin_check(host)
 
 
 def announce(first: HostContext) -> TaskResult:

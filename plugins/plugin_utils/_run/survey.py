@@ -11,6 +11,7 @@ from .._model.facts import BootFacts, Facts, Readiness
 from .._model.left import in_words
 from .._model.records import FactsRecord, PolicyRecord
 from .._policy.evaluate import evaluate
+from .batches import hooks
 from .context import HostContext, failure_status
 
 _CONTROLLER_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
@@ -74,9 +75,11 @@ def give_up(host: HostContext, error: MitigationError) -> None:
 
 
 def give_up_on_unchecked(hosts: list[HostContext]) -> None:
-    """Ansible drops a host whose task crashed from the play, with no record of that."""
+    """Ansible drops a host whose task crashed from the play, with no record of that. Nor has a hook's check one."""
     for host in hosts:
-        if not (host.scratch.checked.has(host.name) or host.history.closed):
+        if error := hooks.failed_check(host):
+            give_up(host, error)
+        elif not (host.scratch.checked.has(host.name) or host.history.closed):
             give_up(host, MitigationError("Checking this host did not finish. Ansible's output says why."))
 
 
@@ -106,7 +109,7 @@ def occupied_refusal(host: HostContext) -> str | None:
 
 def tenant_refusal(host: HostContext) -> str | None:
     """With a drain hook, tenants are looked for again once it has run."""
-    return None if host.settings["drain_tasks"] else " ".join(host.survey["runs"]["tenants"]) or None
+    return None if hooks.may_move_tenants(host.settings) else " ".join(host.survey["runs"]["tenants"]) or None
 
 
 def trial_notes(host: HostContext) -> list[str]:

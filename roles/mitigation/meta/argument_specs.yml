@@ -148,6 +148,11 @@ argument_specs:
           it reboots to the default entry. The health hook and a profile's C(before) command must fit in it.
         type: raw
         default: 900
+      mitigation_hooks:
+        description: >-
+          Ready hooks that take a host out of service and put it back: C(kubernetes), C(haproxy) and C(alertmanager).
+          Names, or mappings with C(name) and options. Your own task files run as well.
+        type: raw
       mitigation_drain_tasks:
         description: >-
           A task file that takes a host out of service before its first reboot. It needs an undrain hook.

@@ -34,7 +34,7 @@ def admit(first: HostContext, wave: Wave) -> TaskResult:
     return {
         "stop": False,
         "turns": list(range(1, max(map(_turns, batch)) + 1)),
-        "hooks": any(file for host in batch for file in hooks.files(host.settings).values()),
+        "hooks": any(hooks.all_parts(host.settings) for host in batch),
         "timeout": step_timeout(batch),
     }
 
@@ -75,7 +75,7 @@ def claim(host: HostContext) -> TaskResult | None:
         return None
     # What release 1.0.0 drained has no mark, so any unfinished host gets the undrain hook.
     may_be_out = sequence.interrupts_service() or rebooting_behaviour_of(host).is_unfinished(host)
-    drained, found = bool(host.settings["undrain_tasks"]) and may_be_out, history.left
+    drained, found = bool(hooks.undrainers(host.settings)) and may_be_out, history.left
     added: list[Left] = ["locked", "drained"] if drained else ["locked"] if host.reach != "nothing" else []
     record: ClaimedRecord = {
         "kind": "claimed",
@@ -90,7 +90,8 @@ def claim(host: HostContext) -> TaskResult | None:
     history.add({"kind": "state", "left": record["left"]})
     try:
         remote = Remote(host, timeout, patience=timeout, records=[*history.records, record])
-        remote.call(steps.claim, named_run=host.settings["resume"], drained=drained)
+        drained_by = hooks.undrainers(host.settings) if sequence.interrupts_service() else []
+        remote.call(steps.claim, named_run=host.settings["resume"], drained=drained, drained_by=drained_by)
     except MitigationError as error:
         _undo_claim(host, error, found)
         return None

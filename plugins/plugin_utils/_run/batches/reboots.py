@@ -136,7 +136,8 @@ def confirm(host: HostContext, reboot_error: str) -> TaskResult:
     host.history.add(
         {"kind": "arrived", "purpose": purpose, "boot_id": arrival["boot_id"], "trial": trial, "known_units": units}
     )
-    return {"jobs": sequence_of(host).arrived(boot, arrival)} | hooks.hand_out(host, "health", boot)
+    jobs = sequence_of(host).arrived(boot, arrival)
+    return {"jobs": jobs} | hooks.hand_out(host, "health", boot, sum(job["limit"] for job in jobs))
 
 
 def _wait_for_boot(host: HostContext, boot: AskedBoot, armed: ArmedRecord, reboot_error: str) -> Arrival:

@@ -31,10 +31,7 @@ def check_home(host: HostContext) -> TaskResult | None:
     sequence = sequence_of(host)
     if "drained" not in host.history.left or not sequence.is_home() or sequence.failed_since_arriving():
         return None
-    if not host.settings["undrain_tasks"]:
-        raise MitigationError(
-            "An earlier run drained this host, and it needs mitigation_undrain_tasks to return to service."
-        )
+    hooks.require_undrainers(host)
     # It may have waited hours for the rest of its batch.
     Remote(host, patience=host.settings["reboot_timeout"]).call(steps.check_in, in_boot=sequence.home_boot_id())
     return hooks.hand_out(host, "undrain")

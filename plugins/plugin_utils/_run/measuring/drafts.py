@@ -13,7 +13,7 @@ from ..._model.settings import Profile
 from ..._policy.tokens import difference
 from ..._policy.trials import profile_objections
 from .. import survey
-from ..batches import boot_method
+from ..batches import boot_method, hooks
 from ..context import HostContext
 
 EMULATED = "The CPU is emulated: the results will be the emulator's costs, not a real CPU's."
@@ -95,7 +95,7 @@ def _objections(host: HostContext, profile: Profile) -> list[str]:
     if kernel in (None, facts["kernel"]["release"]) and not profile.get("remove"):
         reasons += [explain(check) for check in failures(predict(profile["parameters"], facts, host.catalogue))]
     # With a drain hook, neighbours are looked for once it has run.
-    if not host.settings["drain_tasks"] and _exposes_here(host, profile):
+    if not hooks.may_move_tenants(host.settings) and _exposes_here(host, profile):
         reasons += host.survey["runs"]["neighbours"]
     return reasons + (policy_objections(host, facts, profile, for_trial=True, observed=False) or [])
 

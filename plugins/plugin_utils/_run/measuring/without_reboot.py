@@ -11,6 +11,7 @@ from ..._model.calls import Survey
 from ..._model.left import in_words
 from ..._model.settings import Profile
 from .. import survey
+from ..batches import hooks
 from ..bridge import awx
 from ..context import HostContext, Unreachable
 from .drafts import EMULATED, NothingToCompare, exposes, policy_objections
@@ -30,7 +31,7 @@ def look_at(host: HostContext) -> None:
     is_own = _is_own_machine(host, found)
     if is_own and not any(one["run_on"] or foreign_address(one) for one in host.settings["workloads"]):
         host.scratch.loads_only_controller.put(True, host.name)
-    if (host.settings["undrain_tasks"] or not is_own) and (as_root := _as_root(host, found)):
+    if (hooks.undrainers(host.settings) or not is_own) and (as_root := _as_root(host, found)):
         host.scratch.may_lock.put(True, host.name)
         found = as_root
     survey.keep_survey(host, found)
@@ -86,7 +87,7 @@ def _refusal(host: HostContext) -> str | None:
     runs, history = host.survey["runs"], host.history
     if refusal := survey.occupied_refusal(host):
         return refusal
-    if host.reach == "nothing" and (host.settings["undrain_tasks"] or history.left):
+    if host.reach == "nothing" and (hooks.undrainers(host.settings) or history.left):
         return (
             "Draining a host or taking over a run needs root, to keep the marks on it. Connect with sudo, or as root."
         )
@@ -141,6 +142,8 @@ def _idle(host: HostContext, name: str) -> str | None:
 def _objections(host: HostContext, booted: Profile) -> list[str]:
     facts = host.survey["facts"]
     reasons = policy_objections(host, facts, booted, for_trial=True, observed=False) if booted["parameters"] else None
-    if not host.settings["drain_tasks"] and exposes(facts["kernel"]["cmdline"] or "", None, booted, host.catalogue):
+    if not hooks.may_move_tenants(host.settings) and exposes(
+        facts["kernel"]["cmdline"] or "", None, booted, host.catalogue
+    ):
         return host.survey["runs"]["neighbours"] + (reasons or [])
     return reasons or []
