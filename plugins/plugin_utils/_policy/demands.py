@@ -302,7 +302,16 @@ def parameters(host: Situation, line: str) -> Iterator[Demand]:
                     demand.edit = Edit([token], rivals + leaving)
             if hopeless:
                 demand.problem, demand.edit = f"{token} has no effect on this host. {hopeless[0]['reason']}", None
+                demand.action = _way_to_work(token, host)
             yield demand
+
+
+def _way_to_work(token: str, host: Situation) -> actions.Action | None:
+    """What keeps a flaw's mitigation from working, such as old microcode, does the same to its parameters."""
+    setting = host.catalogue.setting(token)
+    entry = host.facts["vulnerabilities"].get(setting.parameter.vulnerability or "") if setting else None
+    remedy = entry["remedy"] if entry else None
+    return actions.action_for(remedy) if remedy and remedy["kind"] != "parameter" else None
 
 
 def _overriding(token: str, host: Situation) -> list[str]:

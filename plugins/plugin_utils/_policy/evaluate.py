@@ -73,8 +73,9 @@ def _unjudged(rule: str, subject: str, reason: str) -> Finding:
 
 
 def unmatched_rules(policy: Policy, matched: set[str]) -> list[str]:
+    """A standard's rule that selects by facts alone may well be for hardware that this fleet lacks."""
     return [
         f"The policy's rule '{rule['name']}' matches no host in this run. Check its hosts, groups and where."
         for rule in policy["rules"]
-        if rule["name"] not in matched
+        if rule["name"] not in matched and not ("ids" in rule and rule["groups"] == ["all"])
     ]

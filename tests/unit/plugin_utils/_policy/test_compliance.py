@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.enforce.change import wanted_change
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.evaluate import unmatched_rules
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.publish import publish
 
@@ -66,3 +67,22 @@ def test_it_says_where_a_rule_weakens_a_host():
     )
     assert "replaces" in weakenings(ready("anssi"), facts("spec_store_bypass_disable=on"))[0]
     assert "overrides l1tf=full" in weakenings(ready("kspp"), facts("l1tf=full"))[0]
+
+
+@pytest.mark.parametrize("name", ["stig", "anssi", "kspp"])
+@pytest.mark.parametrize("machine", ["skylake", "zen 2"])
+def test_boot_files_alone_do_not_pass(name, machine):
+    host = facts("", machine)
+    line = " ".join(wanted_change(on_web1(ready(name)), host, boot(), {})["add"])
+    findings = judged(ready(name), host, boot(line))["findings"]
+    assert {one["subject"]: one["status"] for one in findings}["pti=on"] == "pending_reboot"
+
+
+def test_a_standards_rule_for_other_hardware_is_no_mistake():
+    assert unmatched_rules(ready("kspp"), set()) == []
+    assert unmatched_rules(policy({"ids": "SEC-1", "groups": "kvm"}), set())
+
+
+def test_a_parameter_that_cannot_work_has_its_flaws_remedy():
+    findings = judged(ready("anssi"), facts("", "7.3 Skylake-Server"), boot())["findings"]
+    assert [one["kind"] for one in findings if one["status"] == "not_fixable"] == ["hypervisor"]
