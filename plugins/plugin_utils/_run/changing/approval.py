@@ -3,7 +3,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from ....module_utils._errors import MitigationError
@@ -27,28 +27,19 @@ _KEEPERS = 3
 
 def settle(hosts: list[HostContext], changes: Changes) -> tuple[str, str | None]:
     """The digest that the run goes by, and why it may change nothing, if that is so."""
-    first, planned = hosts[0], digest(changes)
-    given = first.settings["digest"] or first.settings["preview_digest"]
-    if given:
-        stored = {host.name: one for host in hosts if (one := _stored(host)) and one["digest"] == given}
-        whole = _whole_list(first, given, changes, stored)
-        approved = whole or _own_changes(stored)
-        if refusal := _refusal(changes, approved, given):
-            _record(first, changes)
-            return planned, refusal
-        _prepare(hosts, given, {name: approved[name] for name in changes}, whole, stored)
-    else:
-        _record(first, changes)
-    return given or planned, None
-
-
-def _record(first: HostContext, changes: Changes) -> None:
+    first, refusal = hosts[0], None
+    if given := first.settings["digest"] or first.settings["preview_digest"]:
+        seen = [host for host in hosts if host.scratch.survey.has(host.name)]
+        stored = {
+            host.name: one for host in seen if (one := host.survey["runs"]["approval"]) and one["digest"] == given
+        }
+        approved = _whole_list(first, given, changes, stored) or _own_changes(stored)
+        if not (refusal := _refusal(changes, approved, given)):
+            _prepare([host for host in seen if host.name in approved], given, approved, stored)
+            return given, None
     record: DigestRecord = {"kind": "digest", "digest": digest(changes), "changes": dict(changes)}
     save_record(first.run.folder, stamped(record, first.run.id))
-
-
-def _stored(host: HostContext) -> Approval | None:
-    return host.survey["runs"]["approval"] if host.scratch.survey.has(host.name) else None
+    return record["digest"], refusal
 
 
 def _own_changes(stored: Mapping[str, Approval]) -> dict[str, BoundChange]:
@@ -61,20 +52,23 @@ def _whole_list(first: HostContext, given: str, changes: Changes, stored: Mappin
     lists = [changes, {**changes, **_own_changes(stored)}, *(one["changes"] for one in stored.values())]
     found = next((one for one in lists if digest(one) == given), None)
     if found is None and not _own_changes(stored).keys() >= changes.keys():
-        return next((one for one in _previewed(first, given) if digest(one) == given), None)
+        return _previewed(first, given)
     return found
 
 
-def _previewed(first: HostContext, given: str) -> Iterator[Changes]:
+def _previewed(first: HostContext, given: str) -> Changes | None:
     """From the artifacts of an AWX workflow, this run's folder, and the folders beside it."""
     with tempfile.TemporaryDirectory() as artifacts:
         awx.unpack(first.ansible.variables, Path(artifacts))
         files = [*Path(artifacts).glob("records/run_*.jsonl"), *first.run.folder.parent.glob("*/records/run.jsonl")]
         for file in files:
-            # Most of these folders have nothing to do with this run.
-            with contextlib.suppress(MitigationError, OSError):
+            # Most of these folders have nothing to do with this run, and may hold anything.
+            with contextlib.suppress(MitigationError, OSError, LookupError, TypeError, AttributeError):
                 records = read_records(file, warn=lambda __: None) if file.is_file() else ()
-                yield from (one["changes"] for one in of_kind(records, DigestRecord) if one["digest"] == given)
+                for record in of_kind(records, DigestRecord):
+                    if record["digest"] == given == digest(record["changes"]):
+                        return record["changes"]
+    return None
 
 
 def _refusal(changes: Changes, approved: Changes, given: str) -> str | None:
@@ -97,27 +91,25 @@ def _refusal(changes: Changes, approved: Changes, given: str) -> str | None:
     )
 
 
-def _prepare(
-    hosts: list[HostContext], given: str, own: Changes, whole: Changes | None, stored: Mapping[str, Approval]
-) -> None:
-    """Note what each host is to keep, and take over the canaries that have passed."""
-    scratch = hosts[0].scratch
+def _prepare(hosts: list[HostContext], given: str, approved: Changes, stored: Mapping[str, Approval]) -> None:
+    """Note what each approved host is to keep, and take over the canaries that have passed."""
     latest = max(stored.values(), key=lambda one: one["revision"], default=None)
-    concerned = (host for host in hosts if host.name in own or host.name in stored)
-    holds = {host.name: host.survey["runs"]["memory"]["hold"] for host in concerned}
+    holds = {host.name: host.survey["runs"]["memory"]["hold"] for host in hosts}
     # What was rolled back since has not stood the test.
-    if latest and all(holds[name] in (None, one["hold"]) for name, one in stored.items()):
-        scratch.passed_kinds.put(latest["passed"])
-    for place, name in enumerate(holds):
-        kept = stored[name]["changes"] if name in stored else {name: own[name]}
+    is_rolled_back = any(holds.get(name) not in (None, one["hold"]) for name, one in stored.items())
+    if hosts and latest and not is_rolled_back:
+        hosts[0].scratch.passed_kinds.put(latest["passed"])
+    keepers = {host.name for host in hosts[:_KEEPERS]} if digest(approved) == given else set()
+    for host in hosts:
+        own = stored[host.name]["changes"] if host.name in stored else {host.name: approved[host.name]}
         approval: Approval = {
             "digest": given,
-            "changes": dict(whole if whole and place < _KEEPERS else kept),
+            "changes": dict(approved if host.name in keepers else own),
             "passed": {},
             "revision": latest["revision"] + 1 if latest else 0,
-            "hold": holds[name],
+            "hold": holds[host.name],
         }
-        scratch.approval.put(approval, name)
+        host.scratch.approval.put(approval, host.name)
 
 
 def leave(host: HostContext) -> bool:
@@ -125,7 +117,7 @@ def leave(host: HostContext) -> bool:
     notes = host.scratch.approval
     if not notes.has(host.name):
         return False
-    approval, known = notes.get(host.name), _stored(host)
+    approval, known = notes.get(host.name), host.survey["runs"]["approval"]
     approval["passed"] = passed_kinds(host)
     if known and known == approval | {"revision": known["revision"]}:
         return False

@@ -12,6 +12,7 @@ from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.run imp
 
 from tests.simulation.fleet import hooks
 from tests.simulation.in_process import Killed, QuickFleet
+from tests.support import boot_trees
 
 POLICY = {"rules": [{"name": "isolation", "parameters": ["pti=on"]}]}
 APPROVAL = "var/lib/specfleet/approval.json"
@@ -82,6 +83,7 @@ def test_hosts_that_are_unreachable_or_gone_hold_up_no_other(tmp_path):
 def test_nor_in_the_first_run_if_the_preview_can_be_found(tmp_path, source):
     rollout = Rollout(tmp_path, "abc")
     rollout.fleet["a"].inject(down=True)
+    boot_trees.write(tmp_path, "previews/0/records/run.jsonl", '{"format": 1}\n')
     assert rollout.window().failed().says("the preview's folder") and rollout.reboots() == [0, 0, 0]
 
     packed = awx.pack(Run("1", "1", "enforce", str(rollout.preview.folder), "", "", None, False))
@@ -92,6 +94,17 @@ def test_nor_in_the_first_run_if_the_preview_can_be_found(tmp_path, source):
     rollout.fleet["a"].inject()
     rollout.window(limit=["a", "b"]).succeeded()
     assert rollout.reboots() == [2, 2, 3]
+
+
+def test_a_host_that_the_first_run_refuses_keeps_its_part_all_the_same(tmp_path):
+    rollout = Rollout(tmp_path, "ab")
+    loaded = boot_trees.write(rollout.fleet["b"].root, "sys/kernel/kexec_loaded", "1\n")
+    assert rollout.window(folder="previews/2").failed().says("A kexec image is loaded")
+    loaded.unlink()
+
+    rollout.window(limit=["b"]).succeeded()
+
+    assert rollout.reboots() == [2, 3]
 
 
 def test_a_new_host_or_another_change_is_refused_by_name(tmp_path):
