@@ -30,7 +30,9 @@ def _name(value: object) -> str:
         raise MitigationError(f"Ansible does not fill in {shown(name)} where it comes from. Write it in a YAML file.")
     if not name:
         raise Invalid("a domain's name, a list of names, or a mapping of names to limits", value)
-    # Each host would otherwise be in a domain that is named after its limit, and has a limit of 1.
+    if "," in name:
+        raise Invalid("one name for each domain, as in [rack-1, {api: 2}]", value)
+    # The limit would otherwise become a part of the name.
     if re.search(r"[=:]\s*\d+%$|=\s*\d+$", name):
         raise Invalid("a mapping such as {api: 25%} to give a limit", value)
     return name

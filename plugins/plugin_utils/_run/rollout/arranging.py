@@ -32,8 +32,10 @@ def arrange(hosts: list[HostContext], taking_part: list[HostContext]) -> None:
     for host in taking_part:
         if not host.follow_up and (kind := behaviour.canary_kind(host)):
             alike[json.dumps(kind)].append(host)
+    waves = Waves(scratch, rollout).once_back({host.name for host in taking_part if host.history.left})
+    blocked = {host.name for host in taking_part if waves.full_domains(host.domain_names)}
     # Before the hosts' boots are counted, since a canary may make more.
-    _pick_canaries(first, rollout, alike)
+    _pick_canaries(first, rollout, alike, blocked)
     kinds = {host.name: kind for kind, members in alike.items() for host in members}
     for host in taking_part:
         rollout["parts"][host.name] = {
@@ -45,13 +47,14 @@ def arrange(hosts: list[HostContext], taking_part: list[HostContext]) -> None:
     scratch.rollout.put(rollout)
 
 
-def _pick_canaries(first: HostContext, rollout: Rollout, alike: dict[str, list[HostContext]]) -> None:
+def _pick_canaries(
+    first: HostContext, rollout: Rollout, alike: dict[str, list[HostContext]], blocked: set[str]
+) -> None:
     """The operator's choice, and any host that is out of service already. Otherwise one host of each kind."""
-    patterns, waves = first.settings["canaries"], Waves(first.scratch, rollout)
+    patterns = first.settings["canaries"]
     chosen = set(first.ansible.hosts_matching(patterns) if patterns else ())
     for kind, members in alike.items():
-        going = [host.name for host in members if host.name in chosen or host.history.left]
-        blocked = {host.name for host in members if waves.full_domains(host.domain_names)}
+        going = [host.name for host in members if host.name in chosen - blocked or host.history.left]
         others = sorted(shuffled({host.name for host in members}.difference(going)), key=blocked.__contains__)
         rollout["canaries"] += going or [others.pop(0)]
         rollout["stand_ins"][kind] = others[: first.settings["max_refused_drains"]]

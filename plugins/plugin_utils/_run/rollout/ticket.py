@@ -64,32 +64,35 @@ def _figures(first: HostContext, waves: Waves, course: Forecast) -> dict[str, st
     hosts, widest = course.hosts(), max(len(batch.hosts) for batch in course.batches)
     batches = f"{len(course.batches):,} {'batch' if len(course.batches) == 1 else 'batches'}"
     figures = {"In all": f"{count(len(hosts), 'host')} in {batches}, at most {widest:,} at a time"}
-    if not course.reboots:
+    if not course.seconds:
         return figures | {"Reboots": "none"}
     soak = f", with a soak of {duration(course.soak_seconds)}" if course.soak_seconds else ""
-    each = sorted({seconds for name in hosts for __, seconds in waves.parts[name]["reboots"]})
-    assumed = " to ".join(dict.fromkeys(f"{seconds / 60:.3g}" for seconds in (each[0], each[-1])))
-    forks = waves.rollout["forks"]
-    slowed = (
-        f". Ansible reboots only {forks} hosts of a batch at a time: add --forks {widest}" if widest > forks else ""
-    )
-    return figures | {
+    canaries, forks = first.scratch.canary.all(), waves.rollout["forks"]
+    figures |= {
         "Failure domains": _domains(waves, widest),
-        "Canaries": f"{names(canaries)}{soak}" if (canaries := first.scratch.canary.all()) else "none are needed",
-        "Reboots": f"{course.reboots:,}, at {assumed} min each (mitigation_reboot_seconds)",
+        "Canaries": f"{names(canaries)}{soak}" if canaries else "none are needed",
+        "Reboots": _reboots(waves, course),
         "Host-hours": f"{course.host_seconds / 3600:,.1f}",
-        "Time": f"an estimated {duration(course.seconds)}, without the hooks{slowed}",
-        "Windows": _windows(first, course),
+        "Time": f"an estimated {duration(course.seconds)}, without the hooks",
     }
+    if widest > forks:
+        figures["Time"] += f". Ansible reboots only {forks} hosts of a batch at a time: add --forks {widest}"
+    # Hosts that an earlier run has left are brought back whatever the time.
+    return figures if hosts == course.hosts("unfinished") else figures | {"Windows": _windows(first, course)}
+
+
+def _reboots(waves: Waves, course: Forecast) -> str:
+    if not (each := sorted({seconds for name in course.hosts() for __, seconds in waves.parts[name]["reboots"]})):
+        return "none"
+    assumed = " to ".join(dict.fromkeys(f"{round(seconds / 60, 2):g}" for seconds in (each[0], each[-1])))
+    return f"{course.reboots:,}, at {assumed} min each (mitigation_reboot_seconds)"
 
 
 def _domains(waves: Waves, widest: int) -> str:
     if limits := waves.rollout["limits"]:
         by_limit = _by_reason((domain, f"{limit:,}") for domain, limit in limits.items())
         return "; ".join(f"{limit} at a time of {names(domains)}" for limit, domains in by_limit.items())
-    return "none" + (
-        f", so any {widest:,} hosts may be out together (mitigation_failure_domains)" if widest > 1 else ""
-    )
+    return f"none, so any {widest:,} hosts may be out together (mitigation_failure_domains)" if widest > 1 else "none"
 
 
 def _windows(first: HostContext, course: Forecast) -> str:

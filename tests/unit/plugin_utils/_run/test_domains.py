@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """No failure domain has more hosts out of service than it can spare, and batches are as full as that allows."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -74,7 +75,19 @@ def test_domains_as_people_write_them(typed, meant):
 
 @pytest.mark.parametrize(
     "typed",
-    [{"api": 0}, {"api": "120%"}, {"api": "half"}, {"api": None}, [None], [""], [["a"]], True, "api=2", "{{ a }}"],
+    [
+        {"api": 0},
+        {"api": "120%"},
+        {"api": "half"},
+        {"api": None},
+        [None],
+        [""],
+        [["a"]],
+        True,
+        "api=2",
+        "rack-1, api: 2",
+        "{{ a }}",
+    ],
 )
 def test_what_could_mean_something_else_is_refused(typed):
     with pytest.raises(MitigationError):
@@ -137,9 +150,10 @@ def test_a_host_that_was_left_drained_returns_before_its_rack_goes_on(tmp_path):
 def test_a_host_that_stays_out_holds_up_its_own_rack_alone(tmp_path):
     fleet = left_drained(tmp_path)
 
-    done = fleet.run("enforce", limit=["b", "c", "d"], serial=4, **ENFORCE, **hooks(tmp_path)).failed()
+    done = fleet.run("enforce", limit=["b", "c", "d"], canaries="b", serial=4, **ENFORCE, **hooks(tmp_path)).failed()
 
     assert fleet.changed() == "acd"
+    assert re.search(r"Canaries: [cd]\n", done.output) and done.says("Held up: b: Its failure domain r1")
     assert "domain r1 can spare no host, with a out of service" in done.report["hosts"]["b"]["reason"]
 
 
