@@ -36,7 +36,7 @@ class Guest:
             *("-smp", f"{spec.threads},threads={spec.threads}"),
             *(qemu.WATCHDOG if spec.watchdog else []),
             *qemu.monitor(self.monitor),
-            *(qemu.uefi(folder / "efi-variables") if spec.loader != "grub" else []),
+            *(qemu.uefi(folder / "efi-variables", spec.secure_boot) if spec.loader != "grub" else []),
             *qemu.ssh_network(port),
             *link,
             *("-uuid", str(uuid.uuid4()), "-smbios", f"type=1,serial={spec.name},sku={address or 'none'}"),

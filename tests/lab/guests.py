@@ -13,6 +13,7 @@ import yaml
 from . import qemu, ssh
 from .guest import Guest
 from .image import Image, ensure_image
+from .shim import ensure_bls_image, ensure_secure_boot_image
 from .spec import Spec
 from .storage import ensure_storage_image
 from .support import LabError, progress
@@ -56,6 +57,10 @@ def lab(*specs: Spec, network: bool = False, pipelining: bool = True) -> Iterato
 def _image_for(spec: Spec) -> Image:
     if spec.storage != "plain":
         return ensure_storage_image(spec)
+    if spec.secure_boot:
+        return ensure_secure_boot_image(spec.tools)
+    if spec.flavour == "bls":
+        return ensure_bls_image(spec.tools)
     return ensure_image(spec.flavour, spec.tools)
 
 

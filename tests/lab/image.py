@@ -28,6 +28,12 @@ FLAVOURS = {
     "stock": ("stock", STOCK_PACKAGES),
     "dracut": ("stock", f"{STOCK_PACKAGES},dracut-core"),
     "installer": ("stock", f"{STOCK_PACKAGES},mdadm,lvm2,grub-efi-amd64-bin,efibootmgr,dosfstools,e2fsprogs,fdisk"),
+    "signed": (
+        "stock",
+        f"{STOCK_PACKAGES},shim-signed,grub-efi-amd64-signed,efibootmgr,dosfstools,fdisk,lvm2,xfsprogs,dracut-core,"
+        # What tuned needs.
+        "ethtool,gawk,polkitd,python3-dbus,python3-gi,python3-linux-procfs,python3-pyudev,virt-what",
+    ),
 }
 TOOL_PACKAGES = (
     ",redis-server,redis-tools,nginx,wrk,spectre-meltdown-checker,binutils,zstd,xz-utils,"

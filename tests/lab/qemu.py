@@ -7,6 +7,8 @@ from .support import INSTALL_ADVICE, LabError, find_program, run_program
 
 OVMF_CODE = Path("/usr/share/OVMF/OVMF_CODE_4M.fd")
 OVMF_VARIABLES = Path("/usr/share/OVMF/OVMF_VARS_4M.fd")
+# Firmware with Secure Boot keeps its variables where only System Management Mode can write.
+_PROTECTED_FLASH = ["-machine", "smm=on", "-global", "driver=cfi.pflash01,property=secure,value=on"]
 
 
 def option_value(value: str | Path) -> str:
@@ -47,13 +49,16 @@ def overlay(disk: Path, path: Path) -> Path:
     return path
 
 
-def uefi(variables: Path) -> list[str]:
+def uefi(variables: Path, secure_boot: bool = False) -> list[str]:
     """UEFI firmware that keeps its variables in a new file of that name."""
-    if not OVMF_CODE.exists():
-        raise LabError(f"The lab needs {OVMF_CODE}. {INSTALL_ADVICE}")
-    variables.write_bytes(OVMF_VARIABLES.read_bytes())
+    # The files named "ms" have Secure Boot on, with Microsoft's keys.
+    code, template = (path.with_suffix(".ms.fd") if secure_boot else path for path in (OVMF_CODE, OVMF_VARIABLES))
+    if not code.exists():
+        raise LabError(f"The lab needs {code}. {INSTALL_ADVICE}")
+    variables.write_bytes(template.read_bytes())
     return [
-        *("-drive", f"if=pflash,format=raw,readonly=on,file={OVMF_CODE}"),
+        *(_PROTECTED_FLASH if secure_boot else []),
+        *("-drive", f"if=pflash,format=raw,readonly=on,file={code}"),
         *("-drive", f"if=pflash,format=raw,cache=unsafe,file={option_value(variables)}"),
         *("-boot", "menu=on,splash-time=0"),
     ]

@@ -34,10 +34,11 @@ def find_program(name: str) -> str:
     return path
 
 
-def run_program(name: str, *arguments: str | Path) -> None:
+def run_program(name: str, *arguments: str | Path) -> str:
     result = subprocess.run([find_program(name), *arguments], capture_output=True, text=True, check=False)
     if result.returncode:
         raise LabError(f"{name} failed: {result.stderr.strip()}")
+    return result.stdout
 
 
 def mortal(command: Sequence[str]) -> list[str]:
