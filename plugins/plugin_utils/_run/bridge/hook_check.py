@@ -46,6 +46,7 @@ class HookCheck:
         if key in self._seen:
             return
         self._seen.add(key)
+        _give_roles_a_folder(beside)
         loaded = load_list_of_tasks(
             [definition],
             play=self._task.get_play(),
@@ -101,6 +102,14 @@ class HookCheck:
         loaders: tuple[Any, ...] = (module_loader, action_loader)
         if "{{" not in task.action and not any(one.has_plugin(task.action, task.collections) for one in loaders):
             raise MitigationError(f"There is no module '{task.action}' ({task.get_path()}).")
+
+
+def _give_roles_a_folder(task: Any) -> None:
+    """ansible-core 2.16 takes a role above an import for a file, and crashes. The edit ends with this process."""
+    while task is not None:
+        if isinstance(task, IncludeRole):
+            task.args.setdefault("_raw_params", f"{task._role_path or '.'}/")
+        task = task._parent
 
 
 def _tasks(items: list[Any]) -> Iterator[Any]:
