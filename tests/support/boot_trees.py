@@ -246,8 +246,18 @@ def systemd_boot(root, line=LINE, kernels=KERNELS):
 
 BUILDERS = {
     builder.__name__: builder
-    for builder in (debian_grub, ubuntu_cloud, suse_grub, amazon_linux_2, el8, el9, image_builder, systemd_boot)
-} | {"debian_on_raid1": debian_on_raid1}
+    for builder in (
+        debian_grub,
+        ubuntu_cloud,
+        suse_grub,
+        amazon_linux_2,
+        el8,
+        el9,
+        image_builder,
+        systemd_boot,
+        debian_on_raid1,
+    )
+}
 
 
 def _newest_first(names):
