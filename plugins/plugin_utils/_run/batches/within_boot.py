@@ -52,7 +52,8 @@ class WithinBoot(BootSequence):
             {"kind": "arrived", "purpose": boot["purpose"], "boot_id": arrival["boot_id"], "trial": bool(marker)}
         )
         jobs = self.arrived(boot, arrival)
-        return {"changed": bool(marker), "jobs": jobs} | hooks.hand_out(host, "health", boot)
+        health = hooks.hand_out(host, "health", boot, sum(job["limit"] for job in jobs))
+        return {"changed": bool(marker), "jobs": jobs} | health
 
     def way_back(self) -> AskedBoot | None:
         if self.arrived_home() or not (self.boots() or self.is_away()):

@@ -87,15 +87,14 @@ def _refusal(host: HostContext) -> str | None:
     runs, history = host.survey["runs"], host.history
     if refusal := survey.occupied_refusal(host):
         return refusal
-    if host.reach == "nothing" and (hooks.undrainers(host.settings) or history.left):
-        return (
-            "Draining a host or taking over a run needs root, to keep the marks on it. Connect with sudo, or as root."
-        )
     # A host that is part-way through is taken on whatever else is wrong, so that it gets home.
-    if history.begun and history.left:
+    if history.begun and history.left and host.reach != "nothing":
         return None
     if history.left or runs["stray_files"]:
-        return f"An earlier run left it {in_words(history.left or ['locked'])}. Run mitigation_restore.yml first."
+        state = f"it {in_words(history.left)}" if history.left else "files here"
+        return f"An earlier run has left {state}. Run mitigation_restore.yml first."
+    if host.reach == "nothing" and hooks.undrainers(host.settings):
+        return "Draining a host needs root, to keep the mark of that on it. Connect as root, or as a user with sudo."
     if host.settings["method"] != "host_switch":
         return None
     # If a switch will not go back, the way home is a reboot.

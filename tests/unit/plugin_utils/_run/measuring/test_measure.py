@@ -85,6 +85,7 @@ def test_a_planted_microcode_cost_is_recovered_with_no_reboot(tmp_path):
         r"That is -[45]\.\d% \(95% interval .*?\), slower\. The performance of 3 unchanged hosts moved by \+[23]"
     )
     assert re.match(answer, summary), summary
+    print(done.output[done.output.index("Before and after") :])
     metrics = (done.folder / "metrics.prom").read_text()
     assert re.search(r'update_change_ratio\{.*metric="rate".*bound="estimate"\} -0\.0[45]', metrics)
     assert 'subject="microcode",before="0xf0",after="0xf8"} 4' in metrics and 'when="before"' in metrics

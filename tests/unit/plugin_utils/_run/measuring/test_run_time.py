@@ -142,11 +142,12 @@ def test_a_host_study_leaves_the_host_as_it_found_it(tmp_path, study, files, ope
     assert fleet.hook_calls["a"][-2:] == ["health home", "undrain"]
 
 
-def test_the_policy_and_the_guests_stand_in_the_way_as_they_would_of_a_boot(tmp_path):
+@pytest.mark.parametrize("policy", ["kernel-defaults", {"rules": [{"name": "guests", "require": "l1tf"}]}])
+def test_the_policy_and_the_guests_stand_in_the_way_as_they_would_of_a_boot(tmp_path, policy):
     fleet = Switched(tmp_path, kernel.WITH_GUESTS)
     assert fleet.run("ab", study="l1d_flush", reboot_ok=True).failed().says("runs virtual machines")
 
-    done = fleet.run("ab", study="l1d_flush", policy="kernel-defaults", **KVM).succeeded()
+    done = fleet.run("ab", study="l1d_flush", policy=policy, **KVM).succeeded()
 
     assert {boot["profile"] for boot in done.records(kind="boot")} == {"conditional", "always"}
 
