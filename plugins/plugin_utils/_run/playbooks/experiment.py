@@ -92,7 +92,9 @@ class Experiment(Rebooting):
         """With a kernel update pending, the way back of all hosts like this one is now in doubt."""
         kernel, history = survey.pending_kernel(host), host.history
         came_up = any(record["purpose"] == "proof" for record in history.all(ArrivedRecord))
-        if kernel and _reboots(host) and of_kind(history.of_attempt, ArmedRecord) and (host.is_canary or not came_up):
+        # A failed dry run leaves no failure record, and says nothing of the kernel.
+        was_tried = _reboots(host) and of_kind(history.of_attempt, ArmedRecord) and (history.failures or came_up)
+        if kernel and was_tried and (host.is_canary or not came_up):
             host.run.stop(f"{host.name} failed on its first boots of Linux {kernel}.")
 
     def budget(self, hosts: list[HostContext]) -> float | None:

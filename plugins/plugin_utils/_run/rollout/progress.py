@@ -104,7 +104,8 @@ def note_end(host: HostContext) -> None:
         scratch.out.drop(name)
     if history.closed:
         scratch.refused.drop(name)
-    if host.is_canary and history.finished and history.last(ArrivedRecord):
+    # A host whose dry run failed has finished too, and may have been checked on its default entry.
+    if host.is_canary and history.finished and history.last(ArrivedRecord) and not history.has_failed:
         scratch.cleared.put(True, str(scratch.rollout.get()["parts"][name]["kind"]))
         scratch.to_soak.put(name, name)
     elif not host.follow_up:

@@ -6,6 +6,7 @@ from ansible_collections.specfleet.mitigations.plugins.module_utils._workloads.r
 
 from tests.simulation.fleet import WORKLOAD, hooks
 from tests.simulation.in_process import QuickFleet
+from tests.support import boot_trees
 
 MEASURE = {"reboot_ok": True, "boots_per_profile": 1}
 BROKEN = {"command": "false"}
@@ -22,6 +23,19 @@ def test_a_command_that_fails_costs_no_reboot(tmp_path, workloads):
     assert not fleet["a"].boots and fleet["a"].files() == files
     assert fleet.hook_calls["a"] == ["drain", "health home", "undrain"]
     assert [(one["kind"], one["subject"]) for one in done.report["problems"]] == [("failed_workload", "command")]
+
+
+def test_a_kernel_canary_whose_dry_run_fails_clears_no_other_host(tmp_path):
+    fleet = QuickFleet(tmp_path, *"abcd")
+    for host in fleet.values():
+        boot_trees.install_kernel(host.root, "6.13.1-amd64")
+    measure = fleet.measure
+    fleet.measure = lambda name, options, runs: measure(name, BROKEN if name == "a" else options, runs)
+    fleet.failing_hooks = {"health": lambda _, boot: boot["purpose"] == "proof"}
+
+    fleet.run("ab", serial=3, canaries="a", **MEASURE, **hooks(tmp_path)).failed()
+
+    assert sum(bool(host.boots) for host in fleet.values()) == 1 and not fleet["a"].boots
 
 
 def test_the_corrected_command_can_use_the_same_folder(tmp_path):

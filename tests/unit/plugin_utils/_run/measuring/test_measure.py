@@ -85,7 +85,6 @@ def test_a_planted_microcode_cost_is_recovered_with_no_reboot(tmp_path):
         r"That is -[45]\.\d% \(95% interval .*?\), slower\. The performance of 3 unchanged hosts moved by \+[23]"
     )
     assert re.match(answer, summary), summary
-    print(done.output[done.output.index("Before and after") :])
     metrics = (done.folder / "metrics.prom").read_text()
     assert re.search(r'update_change_ratio\{.*metric="rate".*bound="estimate"\} -0\.0[45]', metrics)
     assert 'subject="microcode",before="0xf0",after="0xf8"} 4' in metrics and 'when="before"' in metrics
@@ -137,6 +136,7 @@ def test_it_takes_one_period_and_honours_the_run_and_settle_variables(tmp_path):
 
     assert fleet.waited == 45 and benchmarks(fleet["a"]) == 1
     assert len((done.folder / "samples.csv").read_text().splitlines()) == 1 + 2 * 7
+    assert fleet.run("report", folder="imported", inputs=done.folder / "samples.csv").succeeded().report["cohorts"]
     assert fleet.hook_calls["a"] == ["drain", "health measured", "health home", "undrain"]
     assert done.says("The hosts as they are") and re.search(r"a +shop +[\d,]+ req/s", done.output)
 
