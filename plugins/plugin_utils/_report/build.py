@@ -16,13 +16,13 @@ from .._model.records import RunOptions, Status
 from .._model.report import BootEntry, HostEntry, Problem, Remark, Report
 from .._model.settings import CveQuestion
 from .analyse.answers import describe_cohort
+from .analyse.as_found.levels import measurement
 from .analyse.attribution import attribute
 from .analyse.budget import check_budget
 from .analyse.cohorts import form_cohorts
 from .analyse.comparisons import Results, compare, significant
 from .analyse.compliance import change_entry, policy_section
 from .analyse.exposure import answer_cve, audit
-from .analyse.levels import measurement
 from .analyse.protection import contrast
 from .analyse.readiness import holds, readiness_section
 from .analyse.recommendation import recommend

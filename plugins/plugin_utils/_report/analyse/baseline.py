@@ -11,9 +11,9 @@ from ..._statistics import estimates, verdicts
 from ..._statistics.estimates import FEWEST_COHORT_HOSTS, Estimate, cohort_estimate, mean
 from ..._statistics.student import critical_value
 from ..model import by_hosts, grouped
+from .as_found.updates import updates_since
 from .comparisons import change, logarithm, typical
 from .setups import mismatch, setups_by_host
-from .updates import updates_since
 
 _Pair = tuple[content.Comparison, content.Comparison]
 """One host's comparison in the earlier report, and in this one."""

@@ -3,10 +3,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..._model.report import FoundState, Level, Measurement, Scope
-from ..._statistics.estimates import FEWEST_COHORT_HOSTS, mean
-from ..model import Cohort, Metric, Series, by_hosts, collected
-from .comparisons import significant, typical
+from ...._model.report import FoundState, Level, Measurement, Scope
+from ...._statistics.estimates import FEWEST_COHORT_HOSTS, mean
+from ...model import Cohort, Metric, Series, by_hosts, collected
+from ..comparisons import significant, typical
 
 
 def measurement(cohorts: Sequence[Cohort]) -> Measurement | None:

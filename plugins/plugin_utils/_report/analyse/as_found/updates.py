@@ -5,12 +5,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..._model.report import Altered, Effect, Level, Measurement, Report, Unpaired, Update
-from ..._statistics import verdicts
-from ..._statistics.estimates import Estimate, cohort_estimate, controlled_estimate, mean
-from ..model import by_hosts, grouped
-from .comparisons import change, percentages, typical
-from .setups import mismatch, setups_by_host
+from ...._model.report import Altered, Effect, Level, Measurement, Report, Unpaired, Update
+from ...._statistics import verdicts
+from ...._statistics.estimates import Estimate, cohort_estimate, controlled_estimate, mean
+from ...model import by_hosts, grouped
+from ..comparisons import change, percentages, typical
+from ..setups import mismatch, setups_by_host
 
 _NOT_A_MEASUREMENT = "The earlier run is not one of mitigation_measure.yml, or did not measure this host."
 _NOT_MEASURED = "The earlier run has no figure of this workload and metric."
