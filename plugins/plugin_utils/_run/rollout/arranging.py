@@ -52,9 +52,9 @@ def _pick_canaries(
 ) -> None:
     """The operator's choice, and any host that is out of service already. Otherwise one host of each kind."""
     patterns = first.settings["canaries"]
-    chosen = set(first.ansible.hosts_matching(patterns) if patterns else ())
+    chosen = set(first.ansible.hosts_matching(patterns) if patterns else ()) - blocked
     for kind, members in alike.items():
-        going = [host.name for host in members if host.name in chosen - blocked or host.history.left]
+        going = [host.name for host in members if host.name in chosen or host.history.left]
         others = sorted(shuffled({host.name for host in members}.difference(going)), key=blocked.__contains__)
         rollout["canaries"] += going or [others.pop(0)]
         rollout["stand_ins"][kind] = others[: first.settings["max_refused_drains"]]
