@@ -17,6 +17,7 @@ INSTALLS = [
     (Spec("raid1", "grub-efi", storage="raid1"), {}),
     (Spec("raid1-esp", "grub-efi", storage="raid1", esp="raid1"), {}),
     (Spec("lvm", "grub-efi", storage="lvm"), {}),
+    (Spec("bls", flavour="bls"), {}),
 ]
 EXPERIMENT = SHORT | {"boots_per_profile": 1}
 MENU = "/boot/grub/grub.cfg"
