@@ -28,7 +28,7 @@ VERIFY = """
       become: false
 """
 
-# docs/states.md gives the reason for each.
+# Debian 12's checker also wants IBPB, which the emulated CPU lacks; and no status file reports Spectre v3a.
 DIFFERENCES = {"CVE-2017-5715", "CVE-2018-3640"}
 
 
