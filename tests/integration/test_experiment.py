@@ -257,3 +257,10 @@ def test_the_policy_judges_what_a_profile_removes(tmp_path):
     plan = done.records(kind="plan")[-1]
     assert "quiet" not in plan["profiles"]["loud"]["line"].split()
     assert "Removing retbleed would break that" in plan["skipped_profiles"]["plain"]
+
+
+def test_ansible_starts_a_trial_by_kexec_and_goes_home_by_its_own_reboot(tmp_path):
+    fleet = Fleet(tmp_path, "a")
+    done = fleet.run("ab", self_test=True, boot_method="kexec", reboot_ok=True).succeeded()
+    assert (len(fleet["a"].boots), fleet["a"].loader_passes) == (2, 1)
+    assert "a trial by kexec works here" in done.report["hosts"]["a"]["reason"]

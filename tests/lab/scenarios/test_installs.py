@@ -18,6 +18,7 @@ INSTALLS = [
     (Spec("raid1-esp", "grub-efi", storage="raid1", esp="raid1"), {}),
     (Spec("lvm", "grub-efi", storage="lvm"), {}),
     (Spec("bls", flavour="bls"), {}),
+    (Spec("raid1-bios", "grub", storage="raid1"), {"boot_method": "kexec"}),
 ]
 EXPERIMENT = SHORT | {"boots_per_profile": 1}
 MENU = "/boot/grub/grub.cfg"
