@@ -7,6 +7,7 @@ controller_projects:
     scm_type: git
     scm_url: "{{ mitigation_awx_scm_url }}"
     scm_branch: "{{ mitigation_awx_scm_branch }}"
+    default_environment: "{{ mitigation_awx_execution_environment }}"
     scm_clean: true
     scm_update_on_launch: true
     # A template can only name a playbook that the project has fetched.

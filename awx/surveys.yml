@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 ---
-# Survey questions. Each has a default or may stay empty, so that schedules and workflow nodes never prompt.
+# Survey questions. None is required: AWX makes a schedule or a launch answer such a one even if it has a default.
+# Jobs read the names here, to say which field to fill in.
 mitigation_awx_questions:
   hosts:
     variable: mitigation_hosts
     question_name: Hosts
     question_description: A host pattern.
     type: text
-    required: true
+    required: false
     min: 0
     max: 1024
     default: all
@@ -73,15 +74,40 @@ mitigation_awx_questions:
     question_name: Reboot hosts
     question_description: Consent to reboot.
     type: multiplechoice
-    required: true
+    required: false
     choices: ["false", "true"]
     default: "false"
+  load_ok:
+    variable: mitigation_load_ok
+    question_name: Put load on hosts
+    question_description: Consent to run the workloads where no reboot is needed.
+    type: multiplechoice
+    required: false
+    choices: ["false", "true"]
+    default: "false"
+  canaries:
+    variable: mitigation_canaries
+    question_name: Canaries
+    question_description: A pattern of the hosts that go first. Empty lets the plan pick them.
+    type: text
+    required: false
+    min: 0
+    max: 1024
+  windows:
+    variable: mitigation_awx_windows
+    question_name: Change windows
+    question_description: Such as 22:00-04:00, or Sat,Sun 08:00-20:00 Europe/Berlin. Part several with semicolons.
+    type: text
+    required: false
+    min: 0
+    max: 1024
+    default: "{{ mitigation_awx_default_windows }}"
   serial:
     variable: mitigation_serial
     question_name: Hosts out of service at once
     question_description: A number or a percentage.
     type: text
-    required: true
+    required: false
     min: 0
     max: 1024
     default: "1"

@@ -21,7 +21,8 @@ from typing import Any
 from ansible.plugins.callback import CallbackBase
 
 from ..module_utils._errors import MitigationError
-from ..plugin_utils._run.bridge.action import scratch
+from ..plugin_utils._run.bridge.action import scratch, show
+from ..plugin_utils._run.bridge.awx_words import FILES_ARE_DELETED
 from ..plugin_utils._run.bridge.trouble import note_trouble
 
 
@@ -69,18 +70,18 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         if self._unreported and self._unreported["has_hosts"]:
-            self._report(Path(str(self._unreported["folder"])))
+            self._report(Path(str(self._unreported["folder"])), bool(self._unreported["is_thrown_away"]))
         for text in self._summaries.values():
-            self._display.display(text)
+            show(text)
         self._unreported, self._summaries = None, {}
 
-    def _report(self, folder: Path) -> None:
+    def _report(self, folder: Path, is_thrown_away: bool) -> None:
         # Imported here because this plugin is loaded for every playbook, and seldom needs them.
         from ..plugin_utils._report.publish import publish
         from ..plugin_utils._report.render.terminal import summary
-        from ..plugin_utils._run.finish import closing_line
 
+        closing = FILES_ARE_DELETED if is_thrown_away else f"The report is {folder / 'report.html'}"
         try:
-            self._summaries[""] = f"{summary(publish([folder], folder))}\n\n{closing_line(folder)}"
+            self._summaries[""] = f"{summary(publish([folder], folder))}\n\n{closing}"
         except MitigationError as error:
             self._display.warning(f"No report was written: {error}")

@@ -44,6 +44,7 @@ from ansible.plugins.loader import lookup_loader
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils._run.bridge.action import scratch
+from ..plugin_utils._run.bridge.awx import is_slice
 from ..plugin_utils._run.rollout.waves import batches_of
 
 
@@ -70,4 +71,5 @@ class LookupModule(LookupBase):
         narrowed_twice = limit and "@" not in limit and pattern not in ("all", "localhost", "127.0.0.1")
         if narrowed_twice and set(matched).isdisjoint(names.run([limit], variables)):
             raise AnsibleError(f"mitigation_hosts is '{pattern}', which matches no host within --limit {limit}.")
-        return patterns if matched else ["localhost"]
+        # The pattern's hosts may all be in other slices. The report after them fails if there were none at all.
+        return patterns if matched or is_slice(variables) else ["localhost"]

@@ -37,22 +37,23 @@ def test_introspect_finds_the_controller_libraries(tmp_path):
 
 
 def test_a_created_build_context_would_install_them(tmp_path):
-    collection = install(tmp_path / "installed")
-    definition = {
-        "version": 3,
-        "images": {"base_image": {"name": "localhost/base:latest"}},
-        "dependencies": {
-            "ansible_core": {"package_pip": "ansible-core"},
-            "ansible_runner": {"package_pip": "ansible-runner"},
-            "galaxy": {"collections": [{"name": "collection", "type": "dir"}]},
-            "python": str(collection / "meta/ee-requirements.txt"),
-        },
-    }
-    (tmp_path / "execution-environment.yml").write_text(yaml.safe_dump(definition))
+    install(tmp_path / "installed")
+    definition = ROOT / "awx/install/execution-environment.yml"
 
-    run("-m", "ansible_builder", "create", "--output-filename", "Containerfile", cwd=tmp_path)
+    run("-m", "ansible_builder", "create", "-f", definition, "--output-filename", "Containerfile", cwd=tmp_path)
 
     assert "introspect.py introspect" in (tmp_path / "context/Containerfile").read_text()
     assert "jmespath" in (tmp_path / "context/_build/requirements.txt").read_text()
     output = run("context/_build/scripts/introspect.py", "introspect", tmp_path / "installed", cwd=tmp_path)
     assert "jmespath" in packages(output)
+
+
+def test_too_old_a_core_gets_one_line(tmp_path):
+    pretend = "import ansible.release; ansible.release.__version__ = '2.15.13'"
+    shim = ROOT / "playbooks/callback_plugins/fleet_report.py"
+    command = [sys.executable, "-c", f"{pretend}; import runpy; runpy.run_path({str(shim)!r})"]
+
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
+
+    assert done.returncode and "needs ansible-core 2.16 or later, and this is 2.15.13" in done.stderr
+    assert done.stderr.count("\n") == 1

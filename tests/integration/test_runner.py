@@ -9,7 +9,18 @@ from tests.simulation.fleet import ENVIRONMENT, Fleet
 from tests.support import playbooks
 
 RUNNER = str(playbooks.PROGRAMS / "ansible-runner")
-PROJECT = ("collections", "galaxy.yml", "meta", "playbooks", "plugins", "policies", "roles", "schemas", "studies")
+PROJECT = (
+    "awx",
+    "collections",
+    "galaxy.yml",
+    "meta",
+    "playbooks",
+    "plugins",
+    "policies",
+    "roles",
+    "schemas",
+    "studies",
+)
 
 
 def run_job(folder, playbook, inventory, variables, *options):
@@ -41,6 +52,7 @@ def run_job(folder, playbook, inventory, variables, *options):
     events = [json.loads(path.read_text()) for path in (folder / "results").rglob("job_events/*.json")]
     events.sort(key=lambda event: event["counter"])
     output = "\n".join(event["stdout"] for event in events)
+    assert all(len(event["stdout"].encode()) <= 1024 for event in events if event["event"] == "verbose"), output
     (stats,) = [event["event_data"] for event in events if event["event"] == "playbook_on_stats"]
     assert not stats["failures"] and not stats["dark"], output
     return stats["artifact_data"], output
@@ -66,7 +78,7 @@ def test_slices_of_an_audit_and_an_experiment_merge_into_one_report(tmp_path):
                 tmp_path / f"{playbook}{number}", playbook, inventory, survey | {"awx_job_id": number}
             )
             assert made and not made.keys() & artifacts.keys()
-            assert "The report is" in output
+            assert "Its records are in its artifacts" in output and "mitigation-reports" not in output
             artifacts |= made
 
     merged = tmp_path / "merged"

@@ -38,15 +38,19 @@ class QuickFleet(Fleet):
     def __init__(self, *arguments, **keywords):
         super().__init__(*arguments, **keywords)
         self.waited = 0.0
+        self.artifacts = {}
         self.failing_hooks = {}
         self.hook_calls = {name: [] for name in self}
         self.groups = {name: ["fleet"] for name in self}
 
-    def run(self, verb, folder="run", limit=None, check=False, forks=5, **variables):
+    def run(self, verb, folder="run", limit=None, check=False, forks=5, extra=None, **variables):
+        """`extra` has variables by their whole names. The run leaves what it publishes in `artifacts`."""
         scratch = Path(tempfile.mkdtemp(dir=self.folder))
         given = {"output_dir": self.folder / folder} | variables
+        given = {f"mitigation_{name}": value for name, value in given.items()} | (extra or {})
         controller = _Controller(self, Scratch(scratch), given, check, forks)
-        interpreter = Interpreter(controller, ["localhost"] if verb == "report" else limit or list(self))
+        self.artifacts = {}
+        interpreter = Interpreter(controller, ["localhost"] if verb in ("report", "awx_wait") else limit or list(self))
         try:
             with self._own_clock():
                 interpreter.play_book(verb)
@@ -113,7 +117,7 @@ class _Controller:
     def __init__(self, fleet, scratch, given, check, forks):
         self.fleet, self.scratch, self.check, self.output = fleet, scratch, check, []
         self._inventory = json.loads(fleet.inventory.read_text())["fleet"]
-        self._extra = json.loads(json.dumps({f"mitigation_{name}": given[name] for name in given}, default=str))
+        self._extra = json.loads(json.dumps(given, default=str))
         self._extra |= {
             "ansible_forks": forks,
             "ansible_version": {"full": "simulated"},
@@ -136,6 +140,7 @@ class _Controller:
     def step(self, host, place, arguments, variables):
         context = HostContext(_Ansible(self, place, variables), Scratch(self.scratch.folder), host)
         result = json.loads(json.dumps(take(context, **arguments)))
+        self.fleet.artifacts |= result.get("ansible_stats", {}).get("data", {})
         self.output += [result[key] for key in ("msg", "mitigation_summary") if key in result]
         return result
 
@@ -185,7 +190,7 @@ class _Ansible:
 
     def hosts_matching(self, patterns):
         """Only names and groups, with wildcards."""
-        names = {host: [host, *groups] for host, groups in self._controller.fleet.groups.items()}
+        names = {host: [host, "all", *groups] for host, groups in self._controller.fleet.groups.items()}
         return [host for host in names if any(fnmatch.filter(names[host], pattern) for pattern in patterns)]
 
     def login(self):

@@ -72,7 +72,8 @@ class Interpreter:
         self._batch = self._play_hosts = hosts
 
     def play_book(self, verb):
-        for play, scope, folder in _plays(ROOT / f"playbooks/mitigation_{verb}.yml", {}):
+        name = verb if verb.startswith("awx_") else f"mitigation_{verb}"
+        for play, scope, folder in _plays(ROOT / f"playbooks/{name}.yml", {}):
             batches = self._batches(play, scope)
             self._play_hosts = [host for batch in batches for host in batch]
             for batch in batches:
@@ -88,7 +89,7 @@ class Interpreter:
 
     def _batches(self, play, scope):
         wave = _evaluate(play["hosts"], scope | {"query": lambda _, term: term})
-        return [self.hosts] if wave in ("targets", "controller") else self.actions.batches(wave)
+        return [self.hosts] if wave in ("targets", "controller", "localhost") else self.actions.batches(wave)
 
     def _variables(self, host, scope):
         magic = {"omit": None, "ansible_play_batch": self._batch, "ansible_play_hosts_all": self._play_hosts}

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The data in awx/ agrees with itself and with the playbooks. No live AWX is involved."""
+"""The data in awx/ agrees with itself, with the playbooks, and with the rules that AWX 24.6.1 was seen to apply."""
 
 import datetime
 import re
@@ -8,44 +8,18 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._inputs import variables
-from jinja2 import StrictUndefined
-from jinja2.nativetypes import NativeEnvironment
 
-ROOT = Path(__file__).resolve().parents[2]
-RAW = {key: value for path in (ROOT / "awx").glob("*.yml") for key, value in yaml.safe_load(path.read_text()).items()}
-JINJA = NativeEnvironment(undefined=StrictUndefined)
+from tests.support.awx_files import LAUNCHABLE, RAW, SCHEDULES, TEMPLATES, WORKFLOWS, named, questions
+from tests.support.playbooks import ROOT
 
 # The keys in use here, each of which the roles of infra.aap_configuration 3.0 read.
 KEYS = {
-    "controller_projects": "scm_type scm_url scm_branch scm_clean scm_update_on_launch wait",
+    "controller_projects": "scm_type scm_url scm_branch scm_clean scm_update_on_launch wait default_environment",
     "controller_templates": "project inventory credentials playbook job_type become_enabled diff_mode forks "
-    "job_slice_count survey_enabled survey_spec",
-    "controller_workflows": "survey_enabled survey_spec simplified_workflow_nodes",
+    "extra_vars allow_simultaneous job_slice_count survey_enabled survey_spec",
+    "controller_workflows": "survey_enabled survey_spec notification_templates_error simplified_workflow_nodes",
     "controller_schedules": "unified_job_template rrule enabled extra_data",
 }
-
-
-def render(value):
-    if isinstance(value, dict):
-        return {key: render(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [render(item) for item in value]
-    if isinstance(value, str) and value.startswith("{{"):
-        return render(JINJA.compile_expression(value.strip("{} "), undefined_to_none=False)(RAW))
-    assert not isinstance(value, StrictUndefined)
-    return value
-
-
-def named(kind):
-    return {item["name"]: item for item in render(RAW[kind])}
-
-
-def questions(template):
-    return {question["variable"]: question for question in template["survey_spec"]["spec"]}
-
-
-TEMPLATES, WORKFLOWS, SCHEDULES = (named(f"controller_{kind}") for kind in ("templates", "workflows", "schedules"))
-LAUNCHABLE = TEMPLATES | WORKFLOWS
 
 
 @pytest.mark.parametrize("kind", KEYS)
@@ -57,8 +31,7 @@ def test_names_are_unique_and_keys_are_known(kind):
 
 def test_templates_name_the_project_and_every_playbook():
     assert {template["project"] for template in TEMPLATES.values()} == set(named("controller_projects"))
-    verbs = ("audit", "ab", "enforce", "rollback", "restore", "report")
-    assert {template["playbook"] for template in TEMPLATES.values()} == {f"playbooks/mitigation_{v}.yml" for v in verbs}
+    assert {ROOT / template["playbook"] for template in TEMPLATES.values()} == set(ROOT.glob("playbooks/*.yml"))
 
 
 def test_only_the_audit_is_sliced():
@@ -69,7 +42,7 @@ def test_only_the_audit_is_sliced():
 @pytest.mark.parametrize("name", LAUNCHABLE)
 def test_no_survey_prompts_or_consents_by_default(name):
     for variable, question in questions(LAUNCHABLE[name]).items():
-        assert not question["required"] or question["default"]
+        assert not question["required"], "A schedule would have to answer it, default or not."
         assert isinstance(
             question.get("default", ""), int if question["type"] == "integer" and "default" in question else str
         )
@@ -77,22 +50,52 @@ def test_no_survey_prompts_or_consents_by_default(name):
             assert question["default"] == "false" and "false" in question["choices"], variable
 
 
+def nodes_of(name):
+    return {node["identifier"]: node for node in WORKFLOWS[name]["simplified_workflow_nodes"]}
+
+
+def children(node):
+    return [child for kind in ("success", "failure", "always") for child in node.get(f"{kind}_nodes", [])]
+
+
+def reached(nodes, start, without=None):
+    found = [start]
+    for name in found:
+        found += [child for child in children(nodes[name]) if child not in (*found, without)]
+    return set(found)
+
+
 @pytest.mark.parametrize("name", WORKFLOWS)
-def test_workflow_nodes_form_one_chain_of_known_templates(name):
-    nodes = WORKFLOWS[name]["simplified_workflow_nodes"]
-    following = [node.get("success_nodes", []) + node.get("always_nodes", []) for node in nodes]
-    assert following == [[node["identifier"]] for node in nodes[1:]] + [[]]
-    jobs = [TEMPLATES[node["unified_job_template"]] for node in nodes if "approval_node" not in node]
-    assert set(questions(WORKFLOWS[name])) <= {variable for job in jobs for variable in questions(job)}
-    assert jobs[-1]["playbook"] == "playbooks/mitigation_report.yml"
+def test_every_node_leads_to_the_report_which_alone_can_hide_no_failure(name):
+    nodes = nodes_of(name)
+    assert reached(nodes, next(iter(nodes))) == set(nodes)
+    assert all("report" in reached(nodes, node) for node in nodes) and not children(nodes["report"])
+    assert TEMPLATES[nodes["report"]["unified_job_template"]]["playbook"] == "playbooks/mitigation_report.yml"
+    jobs = [TEMPLATES[node["unified_job_template"]] for node in nodes.values() if "approval_node" not in node]
+    asked = {variable for job in jobs for variable in questions(job)}
+    assert set(questions(WORKFLOWS[name])) <= {*asked, "mitigation_awx_windows"}
 
 
-def test_enforcement_follows_only_an_approved_preview():
-    preview, approval, enforce, _ = WORKFLOWS["Mitigations - approve and enforce"]["simplified_workflow_nodes"]
-    assert TEMPLATES[preview["unified_job_template"]]["job_type"] == "check"
-    assert TEMPLATES[enforce["unified_job_template"]]["job_type"] == "run"
-    assert (preview["success_nodes"], approval["success_nodes"]) == (["approval"], ["enforce"])
-    assert "approval_node" in approval
+@pytest.mark.parametrize("name", ["Mitigations - approve and enforce", "Mitigations - roll out in windows"])
+def test_enforcement_and_consent_follow_only_an_approved_preview(name):
+    nodes = nodes_of(name)
+    assert TEMPLATES[nodes["preview"]["unified_job_template"]]["job_type"] == "check"
+    assert children(nodes["preview"]) == nodes["preview"]["success_nodes"] == ["approval"]
+    assert "approval_node" in nodes["approval"] and children(nodes["approval"]) == nodes["approval"]["success_nodes"]
+    assert reached(nodes, "preview", without="approval") == {"preview"}
+    for node in nodes.values():
+        enforces = node.get("unified_job_template") == "Mitigations - enforce"
+        assert node.get("extra_data") == ({"mitigation_reboot_ok": "true"} if enforces else None)
+    # A workflow's answers outrank a node's, and the artifacts of earlier nodes.
+    outranked = {"mitigation_reboot_ok", "mitigation_digest", *(["mitigation_deadline"] if "wait-1" in nodes else [])}
+    assert not outranked & set(questions(WORKFLOWS[name]))
+    assert "mitigation_reboot_ok" in questions(TEMPLATES["Mitigations - enforce"]), "A node may set only these."
+
+
+def test_the_loader_for_awx_is_pinned_to_one_that_supports_it():
+    wanted = yaml.safe_load((ROOT / "awx/install/requirements.yml").read_text())["collections"]
+    versions = {one["name"]: tuple(map(int, one["version"].split("."))) for one in wanted}
+    assert "awx.awx" in versions and versions["infra.aap_configuration"] < (3, 2)
 
 
 @pytest.mark.parametrize("name", SCHEDULES)

@@ -105,7 +105,7 @@ def _parse(item: Mapping[str, object], inventory: Collection[str]) -> ReadyHook:
         options = {key: _value(key, option, given.get(key)) for key, option in OPTIONS[name].items()}
         for host in [*values.listed(options.get("balancers")), *values.listed(options.get("run_on"))]:
             if host != "localhost" and host not in inventory:
-                raise MitigationError(f"{shown(host)} is not a host of the inventory, nor of this slice of it.")
+                raise MitigationError(f"{shown(host)} is not a host of the inventory.")
         if options.get("run_on") == "localhost" and not shutil.which(program := values.listed(options["kubectl"])[0]):
             raise MitigationError(
                 f"There is no {program} on the controller. Install it, or name a host that has it in run_on."

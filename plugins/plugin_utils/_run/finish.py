@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The end of a run: write the report, and only then fail the hosts that failed."""
 
-from pathlib import Path
-
 from ...module_utils._errors import MitigationError
 from .._model.left import in_words, remedy
 from .._model.records import OutcomeRecord, PolicyRecord, RunRecord, of_kind, stamped
@@ -10,7 +8,8 @@ from .._model.store import save_record
 from .._policy.evaluate import ORDER_OF_ACTION, unmatched_rules
 from .._report.render.draft import DRAFT_FILE
 from . import folder
-from .bridge import awx
+from .bridge import awx, awx_workflow
+from .bridge.awx_words import file_lines, results_line
 from .context import HostContext, TaskResult
 from .playbooks.registry import behaviour_of
 from .rollout import ticket
@@ -24,17 +23,23 @@ def report(first: HostContext) -> TaskResult:
     _warn_of_idle_rules(first, hosts)
     built = behaviour.write_report(first, hosts)
     first.object_to_job(*built["budget"]["breaches"])
-    draft = [f"The draft policy, to review, is {run.folder / DRAFT_FILE}"] if first.settings["draft_policy"] else []
-    lines = [*behaviour.closing_lines(first, hosts, built), *draft, closing_line(run.folder)]
+    lines = behaviour.closing_lines(first, hosts, built)
+    if first.settings["draft_policy"]:
+        lines += file_lines(first, "The draft policy, to review,", DRAFT_FILE)
+    lines += file_lines(first, "The report", "report.html") or [results_line(first, behaviour.has_targets)]
     text = "\n".join([*lines, *ticket.last_words(hosts)])
     result = {"mitigation_summary": text, "folder": run.output_dir, "run": run.id} | _deliveries(first)
     if behaviour.has_targets and awx.is_job(first.ansible.variables):
-        result |= awx.as_artifacts(awx.pack(run))
+        result |= awx.as_artifacts({**awx.pack(run), **_job_note(first, hosts)})
     return result
 
 
-def closing_line(place: Path) -> str:
-    return f"The report is {place / 'report.html'}"
+def _job_note(first: HostContext, hosts: list[HostContext]) -> dict[str, awx_workflow.JobNote]:
+    faults = {host.name: fault["msg"] for host in hosts if (fault := _fault(host))}
+    is_harmless = not any(host.history.begun or host.history.left for host in hosts if host.name in faults)
+    unfinished = [host.name for host in hosts if behaviour_of(host).needs_another_run(host)]
+    note = awx_workflow.note_of(first, faults, unfinished, is_harmless)
+    return awx_workflow.as_artifact(first.ansible.variables, note, first.run.attempt)
 
 
 def _deliveries(first: HostContext) -> TaskResult:
@@ -64,10 +69,15 @@ def _warn_of_idle_rules(first: HostContext, hosts: list[HostContext]) -> None:
 
 def judge_host(host: HostContext) -> TaskResult | None:
     """Fails the task for a host that failed, was not given back, or breaks the policy."""
-    behaviour, history = behaviour_of(host), host.history
+    behaviour = behaviour_of(host)
     if not behaviour.has_targets:
         return None
     changed = behaviour.forget_journals(host) | behaviour.leave_notes(host)
+    return _fault(host) or {"changed": changed}
+
+
+def _fault(host: HostContext) -> TaskResult | None:
+    behaviour, history = behaviour_of(host), host.history
     outcome, verdict = history.last(OutcomeRecord), history.last(PolicyRecord)
     left = history.left if behaviour.may_work(host) else []
     if outcome and (left or history.has_failed):
@@ -78,8 +88,8 @@ def judge_host(host: HostContext) -> TaskResult | None:
         broken = [finding for finding in verdict["findings"] if finding["status"] not in ("compliant", "excepted")]
         broken.sort(key=lambda finding: ORDER_OF_ACTION.index(finding["status"]))
         reasons = " ".join(f"[{finding['status']}] {finding['reason']}" for finding in broken)
-        raise MitigationError(f"The host breaks the policy. {reasons}")
-    return {"changed": changed}
+        return {"failed": True, "msg": f"The host breaks the policy. {reasons}"}
+    return None
 
 
 def judge_run(first: HostContext) -> None:

@@ -19,12 +19,12 @@ def names(hosts: Sequence[str]) -> str:
     return first_names(hosts, _NAMES_SHOWN)
 
 
-def grouped(pairs: Iterable[tuple[str, str]], indent: str = "  ") -> list[str]:
+def grouped(pairs: Iterable[tuple[str, str]], indent: str = "  ", whole: bool = False) -> list[str]:
     """A line for each distinct text, led by the hosts that it is said of."""
     hosts = defaultdict(list)
     for host, text in pairs:
         hosts[text].append(host)
-    return [f"{indent}{names(said_of)}: {text}" for text, said_of in hosts.items()]
+    return [f"{indent}{', '.join(said_of) if whole else names(said_of)}: {text}" for text, said_of in hosts.items()]
 
 
 def left_out(hosts: Iterable[HostContext]) -> list[str]:

@@ -14,6 +14,8 @@ from .._model.settings import Playbook, Settings
 from .._model.store import save_record
 from .._report.publish import check_baseline
 from . import folder
+from .bridge import awx_window
+from .bridge.awx_words import is_thrown_away
 from .bridge.provenance import owner, provenance
 from .context import HostContext, TaskResult
 from .inputs import checked_settings
@@ -35,11 +37,12 @@ def start(first: HostContext, playbook: Playbook, matched: list[str]) -> TaskRes
         first.scratch.baseline.put(settings["baseline"])
         first.scratch.run.put(dataclasses.asdict(_open_run(first, playbook, behaviour)))
         behaviour.begin(hosts)
-        first.ansible.say(f"Run {first.run.id}, in {first.run.folder}")
+        first.ansible.say(f"Run {first.run.id}" + ("" if is_thrown_away(first) else f", in {first.run.folder}"))
     first.scratch.objections.drop()
     if behaviour.has_targets:
         save_record(first.run.folder, stamped(_describe(first, hosts, behaviour), first.run.id))
-    return {"mitigation_run": {"id": first.run.id, "folder": first.run.output_dir, "has_hosts": behaviour.has_targets}}
+    about = {"id": first.run.id, "folder": first.run.output_dir, "has_hosts": behaviour.has_targets}
+    return {"mitigation_run": about | {"is_thrown_away": is_thrown_away(first)}}
 
 
 def _check_fallback(first: HostContext, hosts: list[HostContext], behaviour: Behaviour) -> None:
@@ -78,6 +81,9 @@ def _check_run(first: HostContext, settings: Settings) -> None:
         raise MitigationError(
             f"mitigation_deliver_host names {settings['deliver_host']}, which is not in the inventory."
         )
+    if awx_window.VARIABLE in first.ansible.variables:
+        # In a workflow's preview, so that a mistake shows before the approval.
+        awx_window.windows_of(first.ansible.variables)
     if settings["baseline"]:
         check_baseline(Path(settings["baseline"]))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ...module_utils._errors import MitigationError
 from . import finish, inputs, planning, start
 from .batches import admission, hooks, reboots, release, soak
+from .bridge import awx_window, awx_words
 from .context import HostContext, TaskResult
 from .measuring import benchmarks, scheduling
 
@@ -33,11 +34,14 @@ STEPS: dict[str, Callable[..., TaskResult | None]] = {
     "report": finish.report,
     "judge_host": finish.judge_host,
     "judge_run": finish.judge_run,
+    "wait_for_window": awx_window.wait_for_window,
 }
 
 
 def take(host: HostContext, step: str, **arguments: object) -> TaskResult:
     try:
-        return {"changed": False} | (STEPS[step](host, **arguments) or {})
+        result: TaskResult = {"changed": False} | (STEPS[step](host, **arguments) or {})
     except MitigationError as error:
-        return {"failed": True, "msg": str(error)}
+        result = {"failed": True, "msg": str(error)}
+    told = result.keys() & {"msg", "mitigation_summary"}
+    return result | {key: awx_words.reword(result[key], host.ansible.variables) for key in told}

@@ -16,6 +16,7 @@ from ....module_utils._errors import MitigationError
 from ..._inputs.values import plain
 from ..context import NoAnswer, TaskResult, Unreachable
 from ..scratch import Scratch
+from . import awx, awx_words
 from .hook_check import HookCheck
 
 _PASSED_ON = ("warnings", "deprecations")
@@ -25,6 +26,11 @@ _NO_ROOT = ("sudo:", "sudo password", "sudoers", "su password", "privilege escal
 def scratch() -> Scratch:
     """Ansible makes this folder for each invocation, private to the user, and deletes it afterwards."""
     return Scratch(Path(vars(constants)["DEFAULT_LOCAL_TMP"]) / "specfleet")
+
+
+def show(text: str) -> None:
+    for piece in awx_words.events(text) if awx.is_job({}) else [text]:
+        Display().display(piece)
 
 
 class Bridge:
@@ -81,10 +87,10 @@ class Bridge:
             self._action._connection.reset()
 
     def say(self, text: str) -> None:
-        Display().display(text)
+        show(awx_words.reword(text, self.variables))
 
     def warn(self, text: str) -> None:
-        Display().warning(text)
+        Display().warning(awx_words.reword(text, self.variables))
 
     def check_hook(self, path: str) -> bool:
         return HookCheck(self._action).check(path)

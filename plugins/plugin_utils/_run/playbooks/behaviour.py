@@ -59,6 +59,10 @@ class Behaviour:
         """Store on the host what a later run will need. Returns whether anything was new."""
         return False
 
+    def needs_another_run(self, host: HostContext) -> bool:
+        """Whether a workflow must not end green with the host as this run leaves it."""
+        return False
+
     def must_comply(self, host: HostContext) -> bool:
         """Whether the host fails the job if it breaks the policy."""
         return False

@@ -23,6 +23,8 @@ from ..measuring.fairness import require_own_machines
 from .change_sequence import ChangeSequence, ReversalSequence, record_change
 from .rebooting import GIVE_CONSENT, Rebooting
 
+_APPROVE = "approve it in the workflow, or launch the change itself with mitigation_reboot_ok=true and"
+
 
 class Changing(Rebooting):
     # A rollback restores what was there, whether or not that ever worked.
@@ -80,7 +82,9 @@ class Changing(Rebooting):
         first.scratch.plan_details.put(_describe(hosts, changing, planned))
         result = awx.as_artifacts({"mitigation_preview_digest": planned}) if first.ansible.check_mode else {}
         leaves_approval = any(host.scratch.approval.has(host.name) and self.may_work(host) for host in hosts)
-        return f"{GIVE_CONSENT} -e mitigation_digest={planned}", result | {"approved": leaves_approval}
+        is_preview_job = awx.is_awx(first.ansible.variables) and first.ansible.check_mode
+        consent = _APPROVE if is_preview_job else GIVE_CONSENT
+        return f"{consent} -e mitigation_digest={planned}", result | {"approved": leaves_approval}
 
     def how_to_resume(self, hosts: list[HostContext]) -> str:
         digest = hosts[0].settings["digest"] or hosts[0].settings["preview_digest"]
@@ -120,6 +124,11 @@ class Changing(Rebooting):
 
     def after_failure(self, host: HostContext) -> None:
         host.run.stop(f"The change failed on {host.name}.")
+
+    def needs_another_run(self, host: HostContext) -> bool:
+        change = host.history.last(ChangeRecord)
+        is_made = change is not None and change["result"] in ("applied", "staged", "unchanged")
+        return host.history.has_failed or (bool(host.history.last(IntentRecord)) and not is_made)
 
     def must_comply(self, host: HostContext) -> bool:
         change = host.history.last(ChangeRecord)
@@ -177,7 +186,9 @@ def _purposes(host: HostContext, change: WantedChange, rebooting: bool) -> list[
 def _describe(hosts: list[HostContext], changing: list[HostContext], planned: str) -> str:
     run, intents = hosts[0].run, {host.name: host.history.intent for host in changing}
     lines = [f"Plan for run {run.id}: {count(len(intents), 'host')} of {len(hosts):,} to change", ""]
-    lines += plan_text.grouped((name, _sentence(intent)) for name, intent in intents.items())
+    # An approver in AWX has only the job's output.
+    sentences = ((name, _sentence(intent)) for name, intent in intents.items())
+    lines += plan_text.grouped(sentences, whole=awx.is_awx(hosts[0].ansible.variables))
     notes = ((name, note) for name, intent in intents.items() for note in intent["reasons"] + intent["notes"])
     lines += plan_text.grouped(notes, "    ")
     lines += plan_text.pending_kernels(host for host in changing if needs_reboot(intents[host.name]))

@@ -10,6 +10,7 @@ from ..._model.records import ArmedRecord, ArrivedRecord, FactsRecord, PlanRecor
 from ..._model.report import Report
 from .. import folder, survey
 from ..batches.sequence import BootSequence
+from ..bridge.awx_words import is_thrown_away
 from ..context import HostContext, TaskResult
 from ..measuring import drafts, fairness, scheduling, without_reboot
 from ..measuring.description import describe_plan
@@ -112,6 +113,8 @@ class Experiment(Rebooting):
         return lines
 
     def how_to_resume(self, hosts: list[HostContext]) -> str:
+        if is_thrown_away(hosts[0]):
+            return f"launch the job again with mitigation_resume={hosts[0].run.id}"
         # Ansible splits NAME=VALUE at spaces, but not JSON.
         name, place = "mitigation_output_dir", hosts[0].run.output_dir
         option = f"{name}={place}" if shlex.quote(place) == place else shlex.quote(json.dumps({name: place}))

@@ -11,7 +11,7 @@ from ..._model.policy import Policy
 from ..._model.records import RunOptions
 from ..._model.report import Report
 from ..._report.publish import publish
-from ..bridge import awx
+from ..bridge import awx, awx_workflow
 from ..context import HostContext
 from ..inputs import given_values
 from .behaviour import Behaviour, baseline_of
@@ -39,9 +39,13 @@ def _inputs(first: HostContext) -> list[Path]:
         return [Path(name) for name in first.settings["inputs"]]
     unpacked = first.scratch.folder / f"artifacts-{first.run.attempt}"
     if awx.unpack(first.ansible.variables, unpacked):
+        first.object_to_job(*awx_workflow.add_missing_hosts(first, unpacked))
+        first.object_to_job(*awx_workflow.objections(first.ansible.variables))
         return [unpacked]
     if any((first.run.folder / "records").iterdir()):
         return [first.run.folder]
+    if "awx_workflow_job_id" in first.ansible.variables:
+        raise MitigationError("No earlier job of this workflow brought any results. Read their output.")
     raise MitigationError("There is nothing to report on. Set mitigation_inputs to run folders or CSV files.")
 
 

@@ -10,6 +10,7 @@ from ..._model.records import OutcomeRecord
 from ..._report.render.documents import render_plan
 from ..._report.wording import count
 from .. import folder, plan_text, reserve
+from ..bridge.awx_words import file_lines
 from ..context import HostContext
 from ..plan_text import duration, names
 from ..playbooks.registry import rebooting_behaviour_of
@@ -120,10 +121,10 @@ def last_words(hosts: list[HostContext]) -> list[str]:
     """A preview ends with its plan, and a run that was cut short with what is left."""
     if not (hosts and hosts[0].scratch.rollout.has()):
         return []
-    scratch, place = hosts[0].scratch, f"The plan is {hosts[0].run.folder / folder.PLAN}"
+    scratch, place = hosts[0].scratch, file_lines(hosts[0], "The plan", folder.PLAN)
     if preview := scratch.preview.find():
-        return ["", preview, "", place, *scratch.advice.all()]
-    return [place, *scratch.advice.all(), *_left_to_do(hosts)]
+        return ["", preview, "", *place, *scratch.advice.all()]
+    return [*place, *scratch.advice.all(), *_left_to_do(hosts)]
 
 
 def _left_to_do(hosts: list[HostContext]) -> list[str]:
