@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # One wave of a rollout. Its hosts come in the order of their batches, and `serial` gives the size of each.
+# The defaults are for a syntax check of this file alone.
 ---
-- name: "{{ __mitigation_title }}"
-  hosts: "{{ query('specfleet.mitigations.play_hosts', __mitigation_wave) }}"
-  serial: "{{ query('specfleet.mitigations.play_hosts', __mitigation_wave, 'sizes') }}"
+- name: "{{ __mitigation_title | default('A wave') }}"
+  hosts: "{{ query('specfleet.mitigations.play_hosts', __mitigation_wave | default('rest')) }}"
+  serial: "{{ query('specfleet.mitigations.play_hosts', __mitigation_wave | default('rest'), 'sizes') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
   any_errors_fatal: false
