@@ -4,10 +4,11 @@ controller_templates:
   - name: Mitigations - audit
     description: Read every host and judge it by the policy. Changes nothing.
     <<: &shared
-      organization: "{{ mitigation_awx_organization }}"
-      project: Mitigations
-      inventory: "{{ mitigation_awx_inventory }}"
-      credentials: "{{ mitigation_awx_credentials }}"
+      <<: &place
+        organization: "{{ mitigation_awx_organization }}"
+        project: Mitigations
+        inventory: "{{ mitigation_awx_inventory }}"
+        credentials: "{{ mitigation_awx_credentials }}"
       extra_vars: "{{ mitigation_awx_variables }}"
       forks: 50
     playbook: playbooks/mitigation_audit.yml
@@ -26,7 +27,8 @@ controller_templates:
 
   - name: Mitigations - sliced audit
     description: The audit in slices, for the workflow that merges their reports.
-    <<: *shared
+    <<: *place
+    forks: 50
     playbook: playbooks/mitigation_audit.yml
     job_type: run
     become_enabled: true
@@ -173,18 +175,20 @@ controller_templates:
 
   - name: Mitigations - wait for a window
     description: A step of the rollout in windows. It fails when there is to be no further window.
-    <<: *shared
+    <<: *place
     playbook: playbooks/awx_wait.yml
     job_type: run
     forks: 1
+    extra_vars: "{{ mitigation_awx_variables }}"
     allow_simultaneous: true
 
   - name: Mitigations - report
     description: Merge results into one report. In a workflow it fails if an earlier job did.
-    <<: *shared
+    <<: *place
     playbook: playbooks/mitigation_report.yml
     job_type: run
     forks: 1
+    extra_vars: "{{ mitigation_awx_variables }}"
     allow_simultaneous: true
     survey_enabled: true
     survey_spec:

@@ -74,7 +74,7 @@ def test_commands(example, tmp_path, monkeypatch):
         elif program == "python":
             assert list(ROOT.glob(arguments[1].replace(".", "/") + "*"))
         else:
-            assert program in ("make", "pip", "sudo", "ansible", "ansible-galaxy", "ansible-builder")
+            assert program in ("make", "pip", "sudo", "ansible", "ansible-galaxy")
 
 
 @pytest.mark.parametrize("example", examples("csv"))
