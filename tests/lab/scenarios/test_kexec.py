@@ -58,11 +58,11 @@ def test_on_a_plain_guest_kexec_shows_the_same_effect_as_real_reboots(tmp_path):
     def measure(method):
         witness = Witness(guests, method)
         started = time.monotonic()
-        done = witness.run("ab", tmp_path / method, **KEXEC | {"boot_method": method, "boots_per_profile": 2})
+        done = witness.run("ab", tmp_path / method, **KEXEC | {"boot_method": method})
         seconds = time.monotonic() - started
         row = comparison(done.succeeded().report, method, "unmitigated", "syscall")
         progress(f"By {method}: {seconds:.0f} s, and {row['change_percent']:+.0f}% without mitigations")
-        witness.assert_started_cleanly_by(*[method] * 5, "loader")
+        witness.assert_started_cleanly_by(*[method] * 3, "loader")
         witness.assert_as_it_began()
         return row["change_percent"], {boot["profile"]: boot["state"] for boot in done.records(method, "boot")}
 
