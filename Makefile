@@ -50,7 +50,7 @@ lab-smoke: $(VENV)/.test lab-packages
 	$(PYTEST) tests/lab/scenarios/test_smoke.py
 	$(PYTEST) -n 2 tests/lab/scenarios/test_power_cuts.py
 
-lab: packages lab-smoke lab-faults lab-installs ## Every scenario on real reboots; about two hours
+lab: packages lab-smoke lab-faults lab-installs ## Every scenario on real reboots; several hours
 	$(PYTEST) tests/lab/scenarios --ignore-glob '*/test_smoke.py' --ignore-glob '*/test_faults.py' \
 		--ignore-glob '*/test_stock.py' --ignore-glob '*/test_power_cuts.py' --ignore-glob '*/test_service.py' \
 		--ignore-glob '*/test_hangs.py' --ignore-glob '*/test_installs.py'

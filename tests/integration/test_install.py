@@ -23,6 +23,7 @@ SHIPPED = {
     "awx",
     "changelogs",
     "docs",
+    "hooks",
     "meta",
     "playbooks",
     "plugins",

@@ -32,9 +32,9 @@ def readiness(host: Host, boot: "BootFacts", bootloader: str, waivers: Sequence[
     tenants = tenant_refusals(host, waivers)
     unasked = [_NEEDS_KEXEC] if tried_by == "kexec" and method != tried_by else []
     if boot["change_refusals"]:
-        return _result("measure_only", tried_by, boot["change_refusals"] + unasked + tenants)
+        return _result("measure_only", tried_by, boot["change_refusals"] + tenants)
     if unasked:
-        return _result("needs_kexec", tried_by, boot["trial_refusals"] + unasked + tenants)
+        return _result("needs_kexec", tried_by, unasked + boot["trial_refusals"] + tenants)
     return _result("needs_drain" if tenants else "ready", tried_by, tenants)
 
 

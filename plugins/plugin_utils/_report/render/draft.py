@@ -47,7 +47,7 @@ def draft_policy(records: Inputs, report: Report, catalogue: Catalogue) -> str:
             gaps.append(("Left out, since they are in a trial", name))
             continue
         if "default" not in known_lines(boot):
-            gaps.append(("Later boots are not considered, since the boot files could not be read (try --become)", name))
+            gaps.append(("Later boots are not considered, since the boot files need root or are not supported", name))
         if not can_be_named(name):
             gaps.append(("Held only to the rule for their CPU, since a policy cannot take their names", name))
         key = likeness(facts, boot, catalogue)

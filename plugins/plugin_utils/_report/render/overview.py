@@ -24,7 +24,7 @@ _GAPS: tuple[tuple[Tone, tuple[State, ...], str], ...] = (
     ("bad", EXPOSED, "Vulnerable or only partly mitigated"),
     ("warn", ("unknown", "unreported"), "Unknown or unreported, which is not safe,"),
 )
-_REFUSED = ("needs_kexec", "needs_drain", "measure_only", "blocked")
+REFUSED = ("needs_kexec", "needs_drain", "measure_only", "blocked")
 _TITLES = {"enforce": "Policy enforcement", "rollback": "Policy rollback", "restore": "Restoring hosts"}
 
 
@@ -126,8 +126,8 @@ def _policy(report: Report) -> Iterator[Statement]:
         yield Statement("bad", f"{_hosts(breaking, 'breaks', 'break')} the policy.{counts}")
     if fixable := policy["fixable"]:
         first = policy["actions"][0]
-        text = f"Enforcement can fix findings on {count(len(fixable), 'host')}. First, {wording.action(first)}"
-        yield Statement("warn", f"{text} ({listing(first['hosts'])}).")
+        text = f"Kernel parameters or a reboot would fix findings on {count(len(fixable), 'host')}."
+        yield Statement("warn", f"{text} First, {wording.action(first)} ({listing(first['hosts'])}).")
     if unjudged:
         text = f"{count(len(unjudged), 'host')} could not be judged by the policy, which is no pass"
         yield Statement("bad", f"{text}: {listing(unjudged)}.{'' if breaking else counts}")
@@ -155,7 +155,7 @@ def _readiness(report: Report) -> Iterator[Statement]:
     if not (readiness := report["readiness"]):
         return
     yield Statement("plain", f"Readiness to be tried and changed: {tally(readiness['statuses'])}.")
-    hindered = {name for one in readiness["groups"] if one["status"] in _REFUSED for name in one["hosts"]}
+    hindered = {name for one in readiness["groups"] if one["status"] in REFUSED for name in one["hosts"]}
     if names := sorted(hindered.intersection(report["policy"]["failing"] if report["policy"] else ())):
         text = f"As things are, enforcement would refuse {_hosts(names, 'that breaks', 'that break')} the policy"
         yield Statement("warn", f"{text}: {listing(names)}.")

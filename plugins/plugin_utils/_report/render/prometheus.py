@@ -32,7 +32,7 @@ _HELP = {
     "host_microcode_outdated": "1 if newer microcode is on the host's disk than it runs.",
     "host_microcode_missing_fixes": "Known fixes that the host's running microcode lacks.",
     "host_policy_failing": "1 if the host breaks the policy, or could not be judged by it.",
-    "host_policy_fixable": "1 if enforcement can fix any of the host's findings.",
+    "host_policy_fixable": "1 if kernel parameters or a reboot would fix any of the host's findings.",
     "policy_hosts": "Hosts by policy status; unchecked ones have no verdict.",
     "policy_failing_hosts": "Hosts that break the policy, or could not be judged by it.",
     "policy_unjudged_hosts": "Hosts that could not be judged by the policy.",

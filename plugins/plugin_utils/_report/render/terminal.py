@@ -208,12 +208,21 @@ def _lists(report: Report) -> list[tuple[str, list[str]]]:
     findings = report["policy"]["findings"] if report["policy"] else []
     exposures = [] if report["policy"] or overview.is_experiment(report) else _exposures(report)
     is_general = report["policy"] or not (report["cves"] or overview.is_experiment(report))
+    failing = report["policy"]["failing"] if report["policy"] else []
+    outcomes = overview.without_result(report)
+    readiness = report["readiness"]["groups"] if report["readiness"] and report["policy"] else []
     lists = {
-        "Hosts without a result": [line(hosts, status, why) for status, why, hosts in overview.without_result(report)],
+        "Hosts without a result": [line(hosts, status, why) for status, why, hosts in outcomes if status != "audited"],
+        "Outcomes": [f"{tables.hosts(hosts)}: {why}" for status, why, hosts in outcomes if status == "audited"],
         "Changes": [line(one["hosts"], wording.change(one), one["reason"]) for one in report["changes"]],
         "To do": [
             f"{wording.action(one)} ({wording.listing(one['hosts'], 3)}), for {wording.listing(one['subjects'], 3)}"
             for one in (overview.actions(report) if is_general else ())
+        ],
+        "Not ready for enforcement": [
+            line(one["hosts"], wording.words(one["status"]), " ".join(one["obstacles"]))
+            for one in readiness
+            if one["status"] in overview.REFUSED and not set(one["hosts"]).isdisjoint(failing)
         ],
         "Policy findings": [
             line(one["hosts"], f"{wording.words(one['status'])}, {one['subject']}", one["reason"]) for one in findings

@@ -58,6 +58,7 @@ def test_the_audit_counts_readiness_and_names_those_that_enforcement_would_refus
     assert ["RAID" in one for one in found["stuck"]["obstacles"]] == [True, False]
     assert done.says("1 ready, 1 needs kexec, 1 needs drain, 1 measure only, 1 blocked.")
     assert done.says("would refuse 4 hosts that break the policy: node, old, pve and stuck.")
+    assert done.says("needs kexec (old): It can be tried by kexec")
     assert 'readiness_hosts{status="blocked"} 1\n' in (done.folder / "metrics.prom").read_text()
 
     preview = fleet.run("enforce", "preview", policy=POLICY).report["hosts"]
