@@ -98,7 +98,8 @@ class SimulatedHost:
         kexec_trees.forget_image(self.root)
         self._update(boots=[*self.boots, line], loader_passes=self.loader_passes + (not by_kexec))
         for file in (*self.root.glob("run/systemd/system/*"), *self.root.glob("run/specfleet[.-]*")):
-            file.unlink()
+            if file != self.root / boot_trees.ESPS:
+                file.unlink()
         self._show_kernel()
         if self.faults.get("lost_at_boot") == len(self.boots):
             self.inject(down=True)

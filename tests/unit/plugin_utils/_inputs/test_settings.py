@@ -141,7 +141,9 @@ def test_settings_declares_each_variable_of_the_table_with_the_type_of_its_defau
     assert set(declared) == set(found) == {*variables.VARIABLES, "workload_digests", "method"}
     for name, hint in declared.items():
         if get_origin(hint) is Literal:
-            assert list(get_args(hint)) == variables.VARIABLES[name].limits and found[name] in get_args(hint)
+            assert found[name] in get_args(hint)
+            # The method is worked out, and has no row.
+            assert name == "method" or list(get_args(hint)) == variables.VARIABLES[name].limits
             continue
         kinds = [get_origin(kind) or kind for kind in (get_args(hint) if get_origin(hint) is UnionType else [hint])]
         classes = tuple(Real if kind is float else dict if is_typeddict(kind) else kind for kind in kinds)

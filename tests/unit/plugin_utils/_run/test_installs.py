@@ -25,7 +25,7 @@ def test_an_install_is_measured_and_left_as_it_was(tmp_path, name):
     method = fleet.run("audit", "audit").succeeded().report["hosts"][name]["readiness"]["tried_by"]
     assert method == ("kexec" if name in BY_KEXEC else "loader")
 
-    report = fleet.run("ab", reboot_ok=True, boot_method=method, rounds=2).succeeded().report
+    report = fleet.run("ab", reboot_ok=True, boot_method=method, boots_per_profile=2).succeeded().report
     assert (report["hosts"][name]["status"], report["hosts"][name]["restored"]) == ("measured", True)
     assert report["comparisons"][0]["change_percent"] == pytest.approx(30, abs=1)
     assert fleet[name].files() == before
