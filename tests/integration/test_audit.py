@@ -74,7 +74,7 @@ def test_the_controller_is_never_rebooted(tmp_path):
     [
         ("ab", (), {"profiles": {"a": "", "b": "quiet;reboot"}}, "boot scripts would interpret"),
         ("ab", (), {"output_dir": "/proc/nowhere"}, "Cannot write to the output folder"),
-        ("ab", (), {"workloads": [{"name": "redis", "run_on": "b"}]}, "cannot be rebooted in the same run"),
+        ("ab", (), {"workloads": [{"name": "redis", "run_on": "b"}]}, "cannot be measured in the same run"),
         ("ab", (), {"serial": 0}, "mitigation_serial must be a positive number"),
         ("ab", (), {"hosts": "wbe"}, "matches no host"),
         ("ab", (), {"host": "a"}, "Did you mean mitigation_hosts?"),
