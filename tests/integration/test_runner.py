@@ -99,7 +99,6 @@ def test_a_preview_hands_its_digest_to_the_next_node(tmp_path):
 
     digest = made["mitigation_preview_digest"]
     assert f"Digest: {digest}" in output
-    other = fleet.run(
-        "enforce", policy="{rules: [{name: other, parameters: retbleed=stuff}]}", preview_digest=digest, stage=True
-    )
+    more = "{rules: [{name: other, forbid: mitigations=off, parameters: tsx=off}]}"
+    other = fleet.run("enforce", policy=more, preview_digest=digest, stage=True)
     assert other.failed().says(f"not the approved {digest}")
