@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict, TypeVar, cast, get_args
 from ...module_utils._record import new_record
 from .facts import BootFacts, Check, Condition, Facts, Readiness, State
 from .policy import BoundChange, Managed, Verdict, WantedChange
-from .settings import BootMethod, CveQuestion, ExperimentSettings, Method, Playbook, Profile, Workload
+from .settings import BootMethod, CveQuestion, DesignName, ExperimentSettings, Method, Playbook, Profile, Workload
 
 Status = Literal["measured", "audited", "skipped", "failed", "unreachable"]
 IN_TRIAL_NOTE = "The host is in a trial boot, so this is not the state of its default entry."
@@ -99,6 +99,8 @@ class PlanDraft(TypedDict, total=False):
 
     # Absent for boots.
     method: Method
+    # Absent for interleaved.
+    design: DesignName
     reference: str | None
     profiles: dict[str, Profile]
     skipped_profiles: dict[str, str]
@@ -126,6 +128,8 @@ class PlanRecord(_PlanExtras):
 
 class _BootExtras(_Envelope, total=False):
     period: str
+    # Boots with the same one were measured over the same clock time. In a crossover: ATTEMPT/1 or ATTEMPT/2.
+    window: str
     cmdline: str
     state: dict[str, Any]
     exposure: dict[str, State]
@@ -160,6 +164,9 @@ class Figures(TypedDict, total=False):
     tool_version: str
     activity: list[dict[str, float]]
     counters: dict[str, Any]
+    # Of live traffic: the host's requests a second, and the window's start and end in Unix seconds.
+    traffic: float
+    served: list[float]
     notes: list[str]
     error: str
     output: str

@@ -9,6 +9,8 @@ Playbook = Literal["audit", "report", "measure", "ab", "restore", "enforce", "ro
 
 # How a host enters a profile: by a boot, not at all, or by a switch for the workload's processes or the whole host.
 Method = Literal["boots", "as_found", "process_switch", "host_switch"]
+# Who runs what when: each host takes the profiles in turn, or half of the hosts serve on each of two and then swap.
+DesignName = Literal["interleaved", "crossover"]
 # How a boot that is a trial is started.
 BootMethod = Literal["loader", "kexec"]
 
