@@ -54,6 +54,7 @@ class RunOptions(TypedDict, total=False):
     catalogue: dict[str, Any] | None
     study: str | None
     policy: bool
+    self_test: bool
 
 
 class _RunExtras(_Envelope, total=False):

@@ -36,6 +36,7 @@ class RunStart(TypedDict):
 
 class RunEntry(RunStart):
     playbook: str | None
+    self_test: bool
     provenance: dict[str, str]
     hosts: int
 
@@ -388,11 +389,15 @@ class Paired(Sides):
     emulated: bool
 
 
-class SpeedChange(Paired, Movement):
+class Moved(Movement):
     verdict: SpeedVerdict
     unit: str
     before_value: float
     value: float
+
+
+class SpeedChange(Paired, Moved):
+    pass
 
 
 class CostChange(Paired, Movement):
@@ -400,6 +405,8 @@ class CostChange(Paired, Movement):
     cost_of: str
     cost_before_percent: float
     cost_percent: float
+    # By profile.
+    sides: dict[str, Moved]
 
 
 class Level(Figure):

@@ -124,6 +124,7 @@ def _describe(first: HostContext, hosts: list[HostContext], behaviour: Behaviour
             "catalogue": settings["catalogue"],
             "study": settings["study"]["name"] if settings["study"] else None,
             "policy": bool(settings["policy"]),
+            "self_test": first.run.playbook == "ab" and bool(settings["self_test"]),
         },
         "provenance": provenance(first.ansible.variables, settings["ticket"]),
         "warnings": [],

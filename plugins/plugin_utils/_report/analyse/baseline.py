@@ -3,7 +3,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Literal, get_args
 
 from ..._model import report as content
 from ..._model.report import Report
@@ -17,12 +17,14 @@ from .setups import mismatch, setups_by_host
 
 _Pair = tuple[content.Comparison, content.Comparison]
 """One host's comparison in the earlier report, and in this one."""
+_Side = Literal["reference", "profile"]
 
 
 def since(earlier: Report, report: Report) -> content.Baseline:
     common = [name for name in report["hosts"] if name in earlier["hosts"]]
     pairs, unpaired = _pairs(earlier, report)
     updates, unmeasured = updates_since(earlier, report)
+    once = list({(new["name"], new["cohort"], new["workload"]): (old, new) for old, new in pairs}.values())
     return {
         "runs": [{"id": run["id"], "time": run["time"]} for run in earlier["runs"]],
         "hosts_in_both": len(common),
@@ -30,8 +32,8 @@ def since(earlier: Report, report: Report) -> content.Baseline:
         "missing_hosts": [name for name in earlier["hosts"] if name not in report["hosts"]],
         "changes": by_hosts(_host_changes(earlier, report, common)),
         "unpaired": unpaired + unmeasured,
-        "speed": list(_speed_changes(pairs, earlier, report)),
-        "cost": list(_cost_changes(pairs, report["margin_percent"])),
+        "speed": [{**row, **moved} for row, moved in _speeds(once, "reference", "reference", earlier, report)],
+        "cost": list(_cost_changes(pairs, earlier, report)),
         "updates": updates,
     }
 
@@ -93,33 +95,44 @@ def _estimate(row: content.Comparison) -> Estimate:
     return Estimate(difference, (logarithm(row["interval_percent"][1]) - difference) / critical_value(degrees), degrees)
 
 
-def _speed(pair: _Pair, earlier: Report, report: Report) -> Estimate:
-    """The reference profile now against itself then: how a microcode or kernel update is measured."""
+def _speed(pair: _Pair, side: _Side, earlier: Report, report: Report) -> Estimate:
+    """A profile now against itself then: how a microcode or kernel update is measured."""
     scores, in_one_boot = [], False
     for row, one in zip(pair, (earlier, report), strict=True):
         methods = {cohort["name"]: cohort.get("method", "boots") for cohort in one["cohorts"]}
         in_one_boot |= methods[row["cohort"]] != "boots"
         sign = 1 if row["better"] == "higher" else -1
         boots = [boot for boot in one["hosts"][row["name"]]["boots"] if boot["cohort"] == row["cohort"]]
-        own = [boot["values"] for boot in boots if boot["profile"] == row["reference"]]
+        own = [boot["values"] for boot in boots if boot["profile"] == row[side]]
         scores.append([sign * math.log(values[row["workload"]]) for values in own if row["workload"] in values])
     estimate = estimates.unpaired_estimate(*scores)
     # Periods of one boot say nothing of how the next boot differs.
     return Estimate(estimate.difference) if in_one_boot else estimate
 
 
-def _speed_changes(pairs: list[_Pair], earlier: Report, report: Report) -> Iterator[content.SpeedChange]:
-    once = list({(new["name"], new["cohort"], new["workload"]): (old, new) for old, new in pairs}.values())
-    found = _judged(once, "reference", lambda pair: _speed(pair, earlier, report), report["margin_percent"])
+def _speeds(
+    pairs: list[_Pair], by: _Side, side: _Side, earlier: Report, report: Report
+) -> Iterator[tuple[content.Paired, content.Moved]]:
+    """How `side` moved, with a row for each profile that is on the side `by`."""
+    key: Literal["reference_value", "profile_value"] = "reference_value" if side == "reference" else "profile_value"
+    found = _judged(pairs, by, lambda pair: _speed(pair, side, earlier, report), report["margin_percent"])
     for row, own, estimate, verdict in found:
-        before, now = (typical([pair[side]["reference_value"] for pair in own]) for side in (0, 1))
-        unit = own[0][1]["unit"]
-        yield {**row, **change(estimate), "verdict": verdict, "unit": unit, "before_value": before, "value": now}
+        before, now = (typical([pair[when][key] for pair in own]) for when in (0, 1))
+        moved: content.Moved = {
+            **change(estimate),
+            "verdict": verdict,
+            "unit": own[0][1]["unit"],
+            "before_value": before,
+            "value": now,
+        }
+        yield row, moved
 
 
-def _cost_changes(pairs: list[_Pair], margin: float) -> Iterator[content.CostChange]:
+def _cost_changes(pairs: list[_Pair], earlier: Report, report: Report) -> Iterator[content.CostChange]:
+    margin = report["margin_percent"]
     found = _judged(pairs, "profile", lambda pair: estimates.change_between(*map(_estimate, pair)), margin)
-    for row, own, estimate, speed in found:
+    references, profiles = (_speeds(pairs, "profile", side, earlier, report) for side in get_args(_Side))
+    for (row, own, estimate, speed), (__, reference), (__, profile) in zip(found, references, profiles, strict=True):
         gains = [mean([logarithm(pair[side]["change_percent"]) for pair in own]) for side in (0, 1)]
         payers = {new["cost_of"] for __, new in own}
         slower = row["reference"] if gains[1] > 0 else row["profile"]
@@ -132,6 +145,7 @@ def _cost_changes(pairs: list[_Pair], margin: float) -> Iterator[content.CostCha
             "cost_percent": after,
             **change(estimate),
             "verdict": _cost_verdict(speed, rose=after > before),
+            "sides": {row["reference"]: reference, row["profile"]: profile},
         }
 
 
@@ -142,7 +156,7 @@ def _cost_verdict(verdict: content.SpeedVerdict, rose: bool) -> content.CostVerd
 
 
 def _judged(
-    pairs: list[_Pair], side: Literal["reference", "profile"], measure: Callable[[_Pair], Estimate], margin: float
+    pairs: list[_Pair], side: _Side, measure: Callable[[_Pair], Estimate], margin: float
 ) -> Iterator[tuple[content.Paired, list[_Pair], Estimate, content.SpeedVerdict]]:
     """What moved for each cohort, or for each of its hosts where it has too few."""
     found: list[tuple[content.Paired, list[_Pair], Estimate]] = []

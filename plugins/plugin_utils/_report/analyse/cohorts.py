@@ -26,7 +26,7 @@ def form_cohorts(hosts: Sequence[Host], cohort_by: Sequence[str]) -> list[Cohort
             name = planned if len(variants) == 1 else f"{planned} (variant {number})"
             cohort = Cohort(name, [_pooled(same) for __, same in sorted(grouped(own, lambda one: one.host).items())])
             if number == 1:
-                cohort.unmeasured = unmeasured.get(planned, [])
+                cohort.unmeasured = _represented(unmeasured.get(planned, []), members)
             else:
                 differences = ", ".join(_differences(variants[0][0], traits))
                 cohort.notes.append(f"Kept apart from variant 1, which differs in {differences}.")
@@ -66,6 +66,21 @@ def _home(host: Host, hardware: str, groups: dict[str, set[str]]) -> str:
     most = max(shared.values())
     nearest = [name for name, number in shared.items() if number == most]
     return nearest[0] if len(nearest) == 1 else hardware
+
+
+def _represented(hosts: list[Host], members: list[Series]) -> list[Host]:
+    """Like hardware may serve another tier. Unless the run put a host in the cohort, its groups must say so."""
+    measured = {frozenset(series.planned.host.groups) - {"all"} for series in members if series.planned}
+    common = frozenset.intersection(*measured) if measured else frozenset()
+    kept = []
+    for host in hosts:
+        groups = frozenset(host.groups) - {"all"}
+        is_placed = host.planned and (host.planned.cohort or host.planned.host.settings or host.status == "audited")
+        if is_placed or groups in measured or (common and common <= groups):
+            kept.append(host)
+        else:
+            host.cohort_name = f"{host.cohort_name}, outside the experiment"
+    return kept
 
 
 def _without_reimports(host: Host) -> list[Series]:

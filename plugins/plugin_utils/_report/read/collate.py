@@ -51,8 +51,14 @@ class Run:
         return self.playbook in _JUDGING and bool(self.options.get("policy"))
 
     def entry(self) -> RunEntry:
-        hosts = len(self.hosts)
-        return RunEntry(id=self.id, time=self.time, playbook=self.playbook, provenance=self.provenance, hosts=hosts)
+        return RunEntry(
+            id=self.id,
+            time=self.time,
+            playbook=self.playbook,
+            self_test=bool(self.options.get("self_test")),
+            provenance=self.provenance,
+            hosts=len(self.hosts),
+        )
 
 
 def collate_runs(records: list[Record]) -> dict[str, Run]:

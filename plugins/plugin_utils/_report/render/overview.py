@@ -42,10 +42,20 @@ def title(report: Report) -> str:
         return "The hosts as they are" + ("" if report["cohorts"] else ": no measurements")
     if report["cohorts"]:
         return "The hosts as they are"
+    if report["runs"] and report["runs"][-1]["self_test"]:
+        return _self_test_title(report)
     if is_experiment(report):
         return "Mitigation experiment: no measurements"
     last = report["runs"][-1]["playbook"] if report["runs"] else None
     return _TITLES.get(last or "", "Policy check" if report["policy"] else "Mitigation audit")
+
+
+def _self_test_title(report: Report) -> str:
+    statuses = report["statuses"]
+    passed = sum(host["status"] == "audited" and bool(host["restored"]) for host in report["hosts"].values())
+    if lost := statuses["failed"] + statuses["unreachable"]:
+        return f"Self-test failed on {count(lost, 'host')}"
+    return f"Self-test passed on {count(passed, 'host')}" if passed else "Self-test: no host was tried"
 
 
 def is_experiment(report: Report) -> bool:

@@ -58,3 +58,15 @@ def test_a_sample_keeps_the_names_that_the_plan_gave_to_all_hosts(build):
     for record in (*run.find("plan"), *run.find("outcome", host="web1")):
         record["cohort"] = names[record["host"]]
     assert {name: host["cohort"] for name, host in build(run)["hosts"].items()} == names
+
+
+def test_like_hardware_of_another_tier_is_in_neither_the_capacity_nor_the_advice(build):
+    profiles = {"current": {"parameters": []}, "stuffed": {"parameters": ["retbleed=stuff"]}}
+    run = measured_fleet(4, groups=["eu", "web"], profiles=profiles, gains={"stuffed": 0.3})
+    run.target("db0", groups=["db", "eu"], status="skipped", reason="It cannot be tried.")
+    run.target("web9", groups=["eu", "rack1", "web"], status="skipped", reason="It cannot be tried.")
+    report = build(run, Run("audit", "audit").target("db1", groups=["db", "eu"]))
+    cost = only(report["indexes"], scope="cohort", metric="application")["cost_percent"]
+    assert only(report["cohorts"])["contrasts"][0]["capacity"]["hosts"] == pytest.approx(5 * cost / 100, abs=1e-3)
+    assert only(report["recommendations"])["hosts"] == ["web0", "web1", "web2", "web3", "web9"]
+    assert report["hosts"]["db0"]["cohort"] == report["hosts"]["db1"]["cohort"] == f"{HARDWARE}, outside the experiment"

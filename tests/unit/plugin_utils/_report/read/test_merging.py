@@ -148,6 +148,8 @@ def test_an_earlier_run_shows_what_an_update_changed(build, validator, hosts, ro
     assert (speed["scope"], speed["verdict"], cost["verdict"]) == (scope, "slower", "rose")
     assert speed["change_percent"] == pytest.approx(-10, abs=1.5)
     assert (cost["cost_before_percent"], cost["cost_percent"]) == pytest.approx((18.1, 25.9), abs=1.5)
+    sides = {name: side["change_percent"] for name, side in cost["sides"].items()}
+    assert sides == pytest.approx({"current": -10, "unmitigated": -0.5}, abs=1.5)
     assert changed["new_hosts"] == ["newcomer"]
     validator.validate({**report, "comparisons": [], "baseline": changed})
 
