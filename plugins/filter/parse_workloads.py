@@ -36,6 +36,7 @@ def parse_workloads(given: object, inventory: list[str]) -> dict[str, Workload]:
         with place("benchmark_workloads"):
             written = values.items(values.plain(given))
         workloads = experiment.parse_workloads(written, inventory, "benchmark_workloads")
+        experiment.refuse_live(workloads)
     except MitigationError as error:
         raise AnsibleFilterError(str(error)) from None
     return {workload["label"]: workload for workload in workloads}

@@ -39,6 +39,12 @@ WORKLOADS = (
     *("command", "redis", "nginx", "postgres", "sockperf", "fio", "postmark", "bonnie", "stress_ng", "perf"),
     *("sysbench", "openssl", "compile", "java", "gather", "coremark", "aim9", "phoronix"),
 )
+# The controller asks a server for its figures, so no host runs it.
+LIVE = "prometheus"
+ONLY_IN_A_CROSSOVER = (
+    f"The workload '{LIVE}' compares hosts while they serve, so it works only in mitigation_ab.yml with "
+    "mitigation_design: crossover. Run that, or name a benchmark here."
+)
 
 _CLEAN_UP_SECONDS = 60.0
 
@@ -56,11 +62,11 @@ def create(name: str, options: Optional[Dict[str, Any]], seconds: float) -> Work
 
 
 def is_application(name: str) -> bool:
-    return name in WORKLOADS and _load(name).category == "application"
+    return name == LIVE or (name in WORKLOADS and _load(name).category == "application")
 
 
 def is_control(name: str) -> bool:
-    return _load(name).category == "control"
+    return name != LIVE and _load(name).category == "control"
 
 
 def expected_seconds(name: str, options: Optional[Dict[str, Any]], runs: int, seconds: float) -> float:
@@ -87,9 +93,11 @@ def _for_timing(name: str, options: Optional[Dict[str, Any]], seconds: float) ->
 
 
 def _load(name: str) -> Type[Workload]:
+    if name == LIVE:
+        raise MitigationError(ONLY_IN_A_CROSSOVER)
     if name not in WORKLOADS:
         raise MitigationError(
-            f"There is no workload '{name}'.{did_you_mean(str(name), WORKLOADS)} "
+            f"There is no workload '{name}'.{did_you_mean(str(name), (*WORKLOADS, LIVE))} "
             f"The workloads are: {', '.join(sorted(WORKLOADS))}."
         )
     file = built_in if name in BUILT_IN else importlib.import_module(f"{__name__.rpartition('.')[0]}._suite.{name}")

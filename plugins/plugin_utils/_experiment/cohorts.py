@@ -84,8 +84,9 @@ def profile_settings(profile: Profile) -> Profile:
 
 
 def shared_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """A workload's options without the address of the server under test, which is each host's own."""
+    """A workload's options without what is each host's own: the address of its server, and its name in Prometheus."""
     shared = {name: value for name, value in storable_options(options).items() if value not in (None, [], {})}
+    shared.pop("host", None)
     if "server" in shared:
         shared["server"] = True
     if "url" in shared:

@@ -2,7 +2,7 @@
 """Profiles and workloads, from the many ways of writing them to one."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from ...module_utils._cmdline import name_of, require_safe
@@ -10,8 +10,9 @@ from ...module_utils._convert import mapping, place, text
 from ...module_utils._errors import MitigationError, did_you_mean
 from ...module_utils._kernel.catalogue import Catalogue
 from ...module_utils._secrets import mask
-from ...module_utils._workloads.registry import check_options
+from ...module_utils._workloads.registry import ONLY_IN_A_CROSSOVER, check_options
 from .._model.settings import Profile, Workload
+from .._prometheus import options as prometheus
 from .values import word
 
 DEFAULT_PROFILES = {"current": "", "unmitigated": "mitigations=off"}
@@ -86,6 +87,11 @@ def parse_workloads(given: Sequence[object], inventory: Collection[str], variabl
             workload = _parse_workload(entry, inventory)
         if workloads.setdefault(workload["label"], workload) is not workload:
             raise MitigationError(f"{variable} has '{workload['label']}' twice. Give each its own label.")
+    if len(set(map(prometheus.is_live, workloads.values()))) > 1:
+        raise MitigationError(
+            f"{variable} has prometheus beside a benchmark, whose load would fall on hosts that are serving. "
+            "Run the two apart."
+        )
     return list(workloads.values())
 
 
@@ -100,7 +106,16 @@ def _parse_workload(given: object, inventory: Collection[str]) -> Workload:
     run_on = word(options.pop("run_on", None) or "") or None
     if run_on not in (None, "localhost", *inventory):
         raise MitigationError(f"'{label}' is to run on {run_on}, which is not a host of the inventory.")
-    return {"label": label, "name": name, "options": check_options(name, options), "run_on": run_on}
+    if run_on and name == prometheus.NAME:
+        raise MitigationError(f"'{label}' is always asked from the controller. Leave run_on out.")
+    options = prometheus.check_options(options) if name == prometheus.NAME else check_options(name, options)
+    return {"label": label, "name": name, "options": options, "run_on": run_on}
+
+
+def refuse_live(workloads: Iterable[Workload]) -> None:
+    """For all that measures a host by itself."""
+    if any(map(prometheus.is_live, workloads)):
+        raise MitigationError(ONLY_IN_A_CROSSOVER)
 
 
 def check_workload_options(profiles: dict[str, Profile], workloads: list[Workload]) -> None:
@@ -111,6 +126,11 @@ def check_workload_options(profiles: dict[str, Profile], workloads: list[Workloa
                 raise MitigationError(
                     f"Profile '{name}' has workload_options for '{label}', which is not one of this run's "
                     f"workloads: {', '.join(by_label)}."
+                )
+            if prometheus.is_live(by_label[label]):
+                raise MitigationError(
+                    f"Profile '{name}' has workload_options for '{label}', whose queries must be the same on both "
+                    "profiles. Leave them out."
                 )
             with place(f"Profile '{name}' of mitigation_profiles"):
                 check_options(by_label[label]["name"], by_label[label]["options"] | options)

@@ -62,6 +62,7 @@ def settings_from(given: Mapping[str, object], playbook: str, inventory: Collect
         _read_experiment(settings, parsed, catalogue, inventory)
     elif playbook == "measure":
         _read_workloads(settings, parsed["workloads"], DEFAULT_WORKLOADS, inventory)
+        experiment.refuse_live(settings["workloads"])
         settings |= {"method": "as_found", "profiles": {"current": {"parameters": []}}, "reference": "current"}
     return settings
 

@@ -156,8 +156,17 @@ class MetricValues(TypedDict):
     values: list[float | None]
 
 
+class Reply(TypedDict):
+    """What Prometheus answered. A long body is cut short, and one that is not the API's is left out."""
+
+    query: str
+    time: float | None
+    status: int
+    body: str
+
+
 class Figures(TypedDict, total=False):
-    """The benchmark module's result. A failure has only `error` and `output`."""
+    """What a source gives for a workload. A failure has only `error`, and `output` or `replies`."""
 
     metrics: list[MetricValues]
     tool: str
@@ -168,6 +177,7 @@ class Figures(TypedDict, total=False):
     # Of live traffic: the host's requests a second, and the window's start and end in Unix seconds.
     traffic: float
     served: list[float]
+    replies: list[Reply]
     notes: list[str]
     error: str
     output: str

@@ -10,6 +10,8 @@ from .settings import Profile
 
 _COMMANDS = ("command", "setup", "before_each")
 _FINGERPRINT = "fingerprint:"
+# How Prometheus is reached. They have no bearing on its figures, and may change before a run is resumed.
+_ACCESS = ("username", "password", "token", "ca_file", "client_cert", "client_key", "query_timeout")
 
 # The options that a record cannot give back, so each call takes them from the variables.
 FROM_VARIABLES = (*_COMMANDS, "environment", "url")
@@ -24,7 +26,7 @@ def fingerprint(command: str) -> str:
 
 def storable_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """It takes its own result too, and the clear values that older records hold."""
-    stored = dict(options)
+    stored = {name: value for name, value in options.items() if name not in _ACCESS}
     if options.get("url"):
         stored["url"] = mask(options["url"])
     stored |= {name: fingerprint(options[name]) for name in _COMMANDS if options.get(name)}

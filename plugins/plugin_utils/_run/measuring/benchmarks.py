@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Where a period's figures come from. Today's one source is the module `benchmark`."""
+"""Where a period's figures come from. The module `benchmark` is one source, and live traffic the other."""
 
+from itertools import filterfalse
 from typing import Any, Protocol, cast
 
 from ....module_utils._errors import MitigationError
@@ -11,34 +12,26 @@ from ..._model.calls import Trial
 from ..._model.records import DRY_RUN, BootRecord, ClaimedRecord, Figures, MeasurementRecord
 from ..._model.settings import Profile, Workload
 from ..._model.storable import storable_options
+from ..._prometheus.options import is_live
 from ..batches.sequence import Job
 from ..context import HostContext, HostError, TaskResult
 from ..remote import Remote
 from . import dry_run
+from .live import LiveTraffic
 from .secrets import Secrets
 
 _ANSWER_SECONDS = 120
 
 
 class Source(Protocol):
+    """Only planning treats the sources alike. Each design then takes the figures from its own."""
+
     def check(self, place: str) -> bool:
         """At planning, delegated to each place where workloads run. Returns whether it changed anything."""
 
-    def jobs(self, profile: str) -> list[Job]:
-        """What a period of this profile runs, in order."""
-
-    def dry_jobs(self) -> list[Job]:
-        """What shows, before the first reboot, that there will be figures."""
-
-    def try_out(self, job: Job) -> None:
-        """Do one of those, and record it if it fails."""
-
-    def measure(self, job: Job, period: BootRecord) -> None:
-        """Do one job and record its figures. A workload that fails does not fail the host."""
-
 
 def source_of(host: HostContext) -> Source:
-    return Benchmarks(host)
+    return LiveTraffic(host) if any(map(is_live, host.history.plan["workloads"])) else Benchmarks(host)
 
 
 def list_tool_hosts(host: HostContext) -> TaskResult:
@@ -114,10 +107,12 @@ class Benchmarks:
         return bool(changes_it or settings["drain_tasks"] or settings["health_tasks"] or not settings["dry_run"])
 
     def dry_jobs(self) -> list[Job]:
+        """What shows, before the first reboot, that there will be figures."""
         profile = dry_run.profile_for(self.host, self.plan)
         return [job | {"kind": DRY_RUN} for job in self.jobs(profile) if job["kind"] == "workload"] if profile else []
 
     def try_out(self, job: Job) -> None:
+        """Do one of the dry jobs, and record it if it fails."""
         host, profile = self.host, str(dry_run.profile_for(self.host, self.plan))
         period: BootRecord = {
             "kind": "boot",
@@ -130,10 +125,11 @@ class Benchmarks:
             host.history.keep([record])
 
     def jobs(self, profile: str) -> list[Job]:
+        """What a period of this profile runs on a host, in order."""
         name, settings, plan, jobs = self.host.name, self.host.settings, self.plan, []
         if plan["profiles"][profile].get("before"):
             jobs.append(new_job("before", "before", name, settings["return_seconds"]))
-        for workload in dry_run.passed(self.host):
+        for workload in filterfalse(is_live, dry_run.passed(self.host)):
             options, run_on = self._options(profile, workload), workload["run_on"] or name
             limit = limit_seconds(workload["name"], options, plan["runs"], plan["seconds"], settings["counters"])
             # Another host may be a guest of this one, and still starting.
@@ -148,6 +144,7 @@ class Benchmarks:
         return workload["options"] | overrides.get(workload["label"], {})
 
     def measure(self, job: Job, period: BootRecord) -> None:
+        """Do one job and record its figures. A workload that fails does not fail the host."""
         host, profile, in_boot = self.host, period["profile"], period["boot_id"]
         elsewhere = host.scratch.measured_elsewhere
         remote = Remote(host, unattended_seconds(host, self.jobs(profile)))

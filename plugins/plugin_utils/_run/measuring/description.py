@@ -7,6 +7,7 @@ from ....module_utils._workloads.registry import repetition_seconds
 from ..._experiment.schedules import DESIGN
 from ..._model.records import PlanRecord
 from ..._model.settings import Workload
+from ..._prometheus.options import is_live
 from ..._report.wording import count
 from .. import plan_text
 from ..context import HostContext
@@ -66,6 +67,8 @@ def _outline(plan: PlanRecord) -> list[str]:
 
 def _workload(item: Workload, plan: PlanRecord) -> str:
     """With its own length, where that is not the plan's."""
+    if is_live(item):
+        return item["label"]
     seconds = repetition_seconds(item["name"], item["options"], plan["seconds"])
     remarks = [f"on {item['run_on']}"] if item["run_on"] else []
     remarks += [f"about {seconds:g} s each"] if seconds != plan["seconds"] else []

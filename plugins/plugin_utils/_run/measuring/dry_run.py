@@ -3,6 +3,7 @@
 
 from ..._model.records import DRY_RUN, ArmedRecord, MeasurementRecord, PlanRecord, of_kind
 from ..._model.settings import Workload
+from ..._prometheus.options import is_live
 from ..context import HostContext
 
 LONGEST_SECONDS = 1.0
@@ -10,7 +11,7 @@ LONGEST_SECONDS = 1.0
 
 def profile_for(host: HostContext, plan: PlanRecord) -> str | None:
     """Whose options the dry run takes. A workload may depend on a `before` command, which only a trial may run."""
-    if not host.settings["dry_run"] or host.settings["method"] != "boots":
+    if not host.settings["dry_run"] or host.settings["method"] != "boots" or any(map(is_live, plan["workloads"])):
         return None
     names = sorted(plan["profiles"], key=lambda name: name != plan["reference"])
     return next((name for name in names if not plan["profiles"][name].get("before")), None)

@@ -4,15 +4,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import TypeVar
 from urllib.parse import urlsplit
 
 from ....module_utils._errors import MitigationError
 from ....module_utils._workloads.registry import create
 from ..._model.settings import Workload
+from ..._prometheus.options import is_live
 from .. import plan_text
 from ..context import HostContext
 from ..rollout.domains import hosts_at_once
+from . import live
 
 _Thing = TypeVar("_Thing")
 _LOOPBACK = re.compile(r"localhost|127\.[0-9.]+|::1")
@@ -29,7 +32,10 @@ def check_workloads(hosts: list[HostContext]) -> None:
                 "measured in the same run. Leave it out with mitigation_hosts or --limit."
             )
     settings = hosts[0].settings
-    categories = (create(workload["name"], workload["options"], 1).category for workload in workloads)
+    live.check_hosts(hosts)
+    categories = (
+        "application" if is_live(one) else create(one["name"], one["options"], 1).category for one in workloads
+    )
     if settings["budget_percent"] is not None and not settings["self_test"] and "application" not in categories:
         raise MitigationError(
             "mitigation_budget_percent is judged on applications, and this run has only microbenchmarks. "
@@ -70,7 +76,7 @@ def require_fair_measurements(hosts: list[HostContext], forks: int) -> None:
 
 def _targets(host: HostContext) -> Iterable[tuple[str, str]]:
     """What the host's workloads measure, where that need not be the host itself: in words, and what sets it apart."""
-    for workload in host.settings["workloads"]:
+    for workload in filterfalse(is_live, host.settings["workloads"]):
         if address := foreign_address(workload):
             yield address, ""
         elif run_on := workload["run_on"]:

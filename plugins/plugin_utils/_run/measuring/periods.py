@@ -9,7 +9,7 @@ from ..._model.calls import Arrival
 from ..._model.records import AskedBoot, BootRecord, of_kind
 from ..batches.sequence import Job
 from ..batches.within_boot import LEAVE, WithinBoot
-from .benchmarks import new_job, source_of
+from .benchmarks import Benchmarks, new_job
 from .drafts import exposes
 from .sequence import ExperimentSequence
 
@@ -50,7 +50,7 @@ class PeriodSequence(WithinBoot, ExperimentSequence):
     def _jobs(self, name: str) -> list[Job]:
         seconds = self._settle_seconds(len(self._latest_boots()))
         settling = [new_job("settle", "settling", self.host.name, seconds)] if seconds else []
-        return settling + source_of(self.host).jobs(name)
+        return settling + Benchmarks(self.host).jobs(name)
 
     def _settle_seconds(self, number: int) -> int:
         """A new process is under its switch at once, so only the drain has to settle."""

@@ -1,17 +1,28 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Commands, environments and URLs, which no record holds: each call takes them from the variables again."""
+"""Commands, environments, URLs and credentials. No record holds them, so each call reads the variables again."""
 
 from typing import Any
 
 from ....module_utils._errors import MitigationError
+from ..._experiment.study import load_study
+from ..._inputs.experiment import parse_workloads
 from ..._inputs.settings import settings_from
-from ..._inputs.variables import used_by
-from ..._model.settings import Profile
+from ..._inputs.variables import parse, used_by
+from ..._model.settings import Profile, Workload
 from ..._model.storable import FROM_VARIABLES, fingerprint, storable_options
 from ..context import HostContext
 from ..inputs import given_values
 
 _DEFINITIONS = ("profiles", "reference", "study", "workloads", "catalogue")
+
+
+def given_workloads(host: HostContext) -> list[Workload]:
+    """With their secrets, from the variables of the host whose task this is."""
+    given = parse(given_values(host, ("workloads", "study")))
+    written = given["workloads"]
+    if written is None and given["study"]:
+        written = load_study(given["study"], host.catalogue)["workloads"]
+    return parse_workloads(written, host.ansible.variables["groups"]["all"], "mitigation_workloads") if written else []
 
 
 class Secrets:

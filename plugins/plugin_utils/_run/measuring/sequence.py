@@ -19,11 +19,12 @@ from ..._model.records import (
     period_of,
 )
 from ..._model.settings import BootMethod
+from ..._prometheus.options import is_live
 from ..batches.sequence import HOME, BootSequence, Job, proof_boot
 from ..context import TaskResult
 from ..remote import Remote
 from . import dry_run, strikes
-from .benchmarks import is_worth_measuring, source_of, unattended_seconds
+from .benchmarks import Benchmarks, is_worth_measuring, unattended_seconds
 from .drafts import explain, exposes, policy_objections
 
 _BOOTS_BEFORE_GIVING_UP = 2
@@ -59,7 +60,7 @@ class ExperimentSequence(BootSequence):
     def turn_without_boot(self) -> TaskResult | None:
         if not dry_run.is_due(self.host):
             return None
-        host, jobs = self.host, source_of(self.host).dry_jobs()
+        host, jobs = self.host, Benchmarks(self.host).dry_jobs()
         host.say("dry run of the workloads")
         host.scratch.dry_run.put(True, host.name)
         in_boot = self.history.latest(ClaimedRecord)["boot_id"]
@@ -148,7 +149,7 @@ class ExperimentSequence(BootSequence):
         return self._jobs(name)
 
     def _jobs(self, name: str) -> list[Job]:
-        return source_of(self.host).jobs(name)
+        return Benchmarks(self.host).jobs(name)
 
     def _observed(self, name: str, number: int, arrival: Arrival) -> BootRecord:
         host, facts, profile = self.host, arrival["facts"], self.history.plan["profiles"][name]
@@ -172,16 +173,16 @@ class ExperimentSequence(BootSequence):
 
     def measure(self, job: Job) -> None:
         if job["kind"] == DRY_RUN:
-            source_of(self.host).try_out(job)
+            Benchmarks(self.host).try_out(job)
         else:
-            source_of(self.host).measure(job, self.history.latest(BootRecord))
+            Benchmarks(self.host).measure(job, self.history.latest(BootRecord))
 
     def unattended_seconds(self, boot: AskedBoot) -> int:
         name = boot.get("profile")
-        return unattended_seconds(self.host, source_of(self.host).jobs(name)) if name else 0
+        return unattended_seconds(self.host, Benchmarks(self.host).jobs(name)) if name else 0
 
     def longest_jobs_seconds(self) -> int:
-        jobs = map(source_of(self.host).jobs, self.history.plan["profiles"])
+        jobs = map(Benchmarks(self.host).jobs, self.history.plan["profiles"])
         return max((sum(job["limit"] for job in of_profile) for of_profile in jobs), default=0)
 
     def expected_jobs_seconds(self) -> float:
@@ -203,6 +204,7 @@ class ExperimentSequence(BootSequence):
         return sum(
             expected_seconds(item["name"], item["options"] | own.get(item["label"], {}), runs, seconds)
             for item in self.history.plan["workloads"]
+            if not is_live(item)
         )
 
     def conclude(self, failure: str | None) -> tuple[Status, str | None]:
