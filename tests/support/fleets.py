@@ -144,6 +144,44 @@ class Run:
                 self.add("measurement", host, boot_id=boot_id, workload=label, **_result(label, category, values))
         return self
 
+    def crossover(
+        self,
+        hosts=10,
+        saving=0.06,
+        extra_traffic=0.0,
+        profiles=PROFILES,
+        facts=None,
+        groups=(),
+        attempt="first",
+        swing=0.08,
+        noise=0.015,
+        windows=2,
+    ):
+        """Live traffic on `hosts`, a number or their names. Every other one starts on the second profile.
+
+        On the log scale: that profile's true `saving` of CPU, the `extra_traffic` that it gets, and the `swing` by
+        which everything costs more in the second window. Hosts differ by 3%.
+        """
+        facts, (reference, other) = facts or make_facts(), profiles
+        names = [f"web{number}" for number in range(hosts)] if isinstance(hosts, int) else hosts
+        workloads = [{"label": "prometheus", "name": "prometheus", "options": {}, "run_on": None}]
+        plan = {"design": "crossover", "reference": reference, "workloads": workloads, "runs": 1, "seconds": 1800}
+        plan["inputs"] = {**EXPERIMENT, "workloads": workloads, "runs_per_boot": 1}
+        plan.update(cohort=planning_cohort(facts, groups, []), profiles=copy.deepcopy(profiles), attempt=attempt)
+        for place, host in enumerate(names):
+            schedule, level = [other, reference] if place % 2 else [reference, other], self.random.gauss(0, 0.03)
+            self.target(host, facts, groups, "measured", restored=True)
+            self.add("plan", host, schedule=schedule, **plan)
+            for number, profile in enumerate(schedule[:windows], 1):
+                ids = {"boot_id": f"{self.name}-{attempt}-{host}-{number}", "attempt": attempt}
+                observed = _observe(facts, profiles[profile]["parameters"])
+                self.add("boot", host, boot=number, profile=profile, window=f"{attempt}/{number}", **ids, **observed)
+                cost = level + swing * (number - 1) - saving * (profile == other)
+                load = extra_traffic * (profile == other) + self.random.gauss(0, 0.002)
+                figures = _live_result([cost + self.random.gauss(0, noise) for _ in range(2)], load, number)
+                self.add("measurement", host, workload="prometheus", **ids, **figures)
+        return self
+
     def save(self, folder):
         """Append the records to the folder, and forget them."""
         for host, own in itertools.groupby(self.records, lambda record: record.get("host")):
@@ -187,6 +225,17 @@ def _result(label, category, values):
         "activity": [activity] * len(values),
         "counters": {},
     }
+
+
+def _live_result(costs, load, window):
+    levels = (("cpu_per_request", "s", 0.004), ("p99_latency", "s", 0.12))
+    metrics = [
+        {"name": name, "unit": unit, "better": "lower", "primary": "cpu" in name, "values": [level * math.exp(cost)]}
+        for (name, unit, level), cost in zip(levels, costs, strict=True)
+    ]
+    start = 1772357400 + 2700 * window
+    traffic = 400 * window * math.exp(load)
+    return {"metrics": metrics, "category": "application", "traffic": traffic, "served": [start, start + 1800]}
 
 
 def ladder_profiles():

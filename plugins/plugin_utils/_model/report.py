@@ -6,10 +6,14 @@ from typing import Any, Literal, TypedDict
 from .facts import MicrocodeStatus, Readiness, ReadinessStatus, RemedyKind, State
 from .policy import ActionKind, Expiry, Finding, PolicyStatus
 from .records import Better, Category, ChangeResult, Left, Relation, Status
-from .settings import BootMethod, CveQuestion, Method, Profile
+from .settings import BootMethod, CveQuestion, DesignName, Method, Profile
 
 Scope = Literal["host", "cohort"]
-SpeedVerdict = Literal["faster", "slower", "negligible", "costs_under_margin", "inconclusive", "unreplicated"]
+SpeedVerdict = Literal[
+    "faster", "slower", "negligible", "costs_under_margin", "inconclusive", "unreplicated", "withheld"
+]
+# What cannot be told from the profile's effect: the change between periods, or a difference in load.
+Withheld = Literal["period", "load"]
 CostVerdict = Literal["rose", "fell", "negligible", "inconclusive", "unreplicated"]
 ProblemKind = Literal["failed_workload", "rejected_boot", "skipped_profile"]
 
@@ -100,6 +104,9 @@ class Details(TypedDict, total=False):
     range_percent: list[float] | None
     workloads: list[str]
     left_out: list[str]
+    # Only of a crossover.
+    load_change_percent: float
+    withheld: Withheld
 
 
 class Figure(TypedDict):
@@ -190,10 +197,26 @@ class CounterEntry(TypedDict):
     values: dict[str, float]
 
 
+class PeriodSide(OnHosts):
+    profile: str
+    traffic: dict[str, float]
+    share_percent: float | None
+    share_per_host_percent: float | None
+
+
+class PeriodEntry(TypedDict):
+    name: str
+    start: str | None
+    end: str | None
+    sides: list[PeriodSide]
+
+
 class CohortEntry(OnHosts):
     name: str
     size: int
     method: Method
+    design: DesignName
+    periods: list[PeriodEntry]
     emulated: bool
     reference: str
     profiles: dict[str, list[str]]
@@ -405,7 +428,7 @@ class CostChange(Paired, Movement):
     cost_of: str
     cost_before_percent: float
     cost_percent: float
-    # By profile.
+    # By profile. Empty for a crossover.
     sides: dict[str, Moved]
 
 

@@ -58,6 +58,7 @@ def build_report(
             chosen = (own_policies or {}).get(name, policy)
             judge = Judge(chosen, catalogue, datetime.date.today()) if chosen else None
             hosts.append(collator.host(name, records, judge))
+    collator.attempts.drop_earlier()
     cohorts = form_cohorts(hosts, cohort_by)
     # A run's warnings are about its own policy.
     standing = [run for run in runs.values() if not (run.replaced_by or policy)]
@@ -191,7 +192,9 @@ def _host_entries(hosts: Sequence[Host], cohorts: Sequence[Cohort]) -> dict[str,
 
 
 def _boot_entry(boot: ScoredBoot, cohort: Cohort) -> BootEntry:
-    values = {one.workload: significant(one.value(score)) for one, score in boot.scores.items() if one.primary}
+    # Side by side, a crossover's values would pass the change between its periods off as the profile's.
+    scores = {} if cohort.design == "crossover" else boot.scores
+    values = {one.workload: significant(one.value(score)) for one, score in scores.items() if one.primary}
     return {"boot": boot.number, "profile": boot.profile, "cohort": cohort.name, "values": values}
 
 

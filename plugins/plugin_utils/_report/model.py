@@ -3,7 +3,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypedDict, TypeVar
 
@@ -11,9 +11,10 @@ from .._experiment.cohorts import PlannedHost
 from .._model.facts import Facts, Readiness, State, Vulnerability
 from .._model.policy import Verdict
 from .._model.records import Better, Category, ChangeRecord, Left, Relation, Status
-from .._model.report import Confounder, OnHosts, Problem
-from .._model.settings import BootMethod, Method, Profile, Workload
+from .._model.report import Confounder, Contrast, Details, OnHosts, Problem
+from .._model.settings import BootMethod, DesignName, Method, Profile, Workload
 from .._policy.advisories.assess import Assessment
+from .._statistics.estimates import Estimate
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -21,6 +22,8 @@ Row = TypeVar("Row", bound=OnHosts)
 
 INDEXES: tuple[Category, ...] = ("application", "micro")
 """The categories of workload that have an overall index. The first that was measured decides."""
+# In a large cohort every workload fails somewhere. Those few hosts then leave the index, not the workload.
+SHARE_FOR_INDEX = 0.9
 
 
 class Metric(NamedTuple):
@@ -37,12 +40,34 @@ class Metric(NamedTuple):
         return math.exp(score if self.better == "higher" else -score)
 
 
+def overall(category: Category) -> Metric:
+    return Metric("overall", category, "", "higher", True, "", category)
+
+
+class Finding(NamedTuple):
+    """A comparison before its verdict."""
+
+    contrast: Contrast
+    metric: Metric
+    estimate: Estimate
+    details: Details
+
+
 @dataclass(slots=True)
 class ScoredBoot:
     number: int
     profile: str
     runs: dict[Metric, list[float | None]]
     scores: dict[Metric, float] = field(default_factory=dict)
+    window: str = ""
+    """In a crossover, the period that it shares with other hosts."""
+    traffic: dict[str, float] = field(default_factory=dict)
+    """By workload."""
+    served: Sequence[float] = ()
+
+    def index_score(self, tools: Sequence[Sequence[Metric]]) -> float:
+        """One vote a tool, however many workloads it ran."""
+        return sum(sum(self.scores[metric] for metric in own) / len(own) for own in tools) / len(tools)
 
 
 class Observed(NamedTuple):
@@ -58,6 +83,7 @@ class SharedPlan(TypedDict):
     """What like hosts have in common: not, say, the whole kernel command line, which names each one's root device."""
 
     method: Method
+    design: DesignName
     reference: str
     profiles: dict[str, Profile]
     workloads: list[Workload]
@@ -140,6 +166,10 @@ class Cohort:
     @property
     def method(self) -> Method:
         return self.members[0].plan["method"]
+
+    @property
+    def design(self) -> DesignName:
+        return self.members[0].plan["design"]
 
     @property
     def size(self) -> int:

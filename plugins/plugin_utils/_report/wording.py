@@ -9,6 +9,7 @@ from typing import TypeVar
 from .._model.report import (
     ActionEntry,
     ChangeEntry,
+    CohortEntry,
     Comparison,
     CostChange,
     Effect,
@@ -42,6 +43,7 @@ METHODS: dict[Method, str] = {
     "process_switch": "Run-time study: periods within one boot, switching only the workload's own processes.",
     "host_switch": "Run-time study: periods within one boot, switching the whole host.",
 }
+CROSSOVER = "Crossover: hosts were measured at the same times, and what changed for all between periods is taken out."
 NO_ADVICE: dict[Method, str] = {
     "as_found": "To learn what an update costs, measure again after it, with this run as mitigation_baseline.",
     "process_switch": "A kernel parameter would cover every process, so measure that by boots before enforcing it.",
@@ -204,7 +206,37 @@ def verdict(row: Result) -> str:
 
 
 def verdict_name(name: str) -> str:
-    return "costs under the margin" if name == "costs_under_margin" else name
+    return {"costs_under_margin": "costs under the margin", "withheld": "no verdict"}.get(name, name)
+
+
+def why_withheld(row: Comparison) -> str:
+    """Sentences, or nothing for a row that has a verdict."""
+    if "withheld" not in row:
+        return ""
+    if row["withheld"] == "period":
+        return (
+            "The profile cannot be told from the period, since no hosts took the profiles in another order at the "
+            "same times. Let half of the hosts start on each."
+        )
+    text = f"{load_change(row)}, which is enough to change the verdict. Give the hosts equal, fixed weights."
+    if row["load_change_percent"] * row["change_percent"] > 0:
+        text += " A balancer that evens out utilisation sends faster hosts more, and then that is the gain."
+    return text
+
+
+def load_change(row: Comparison) -> str:
+    change = row["load_change_percent"]
+    amount = f"{percent(abs(change), decimals=1 if abs(change) >= 1 else 2)} {'more' if change > 0 else 'less'}"
+    return f"A host had {amount} traffic under '{row['profile']}' than under '{row['reference']}'"
+
+
+def metric_words(name: str) -> str:
+    return re.sub(r"\bcpu\b", "CPU", words(name))
+
+
+def how_measured(cohort: CohortEntry) -> str:
+    """To stand beside its figures. Nothing for interleaved boots."""
+    return CROSSOVER if cohort["design"] == "crossover" else METHODS[cohort["method"]]
 
 
 def confounder(row: Result) -> str:
@@ -252,10 +284,22 @@ _BY_HOSTS = (
 )
 
 
-def method(margin_percent: float, methods: Collection[Method]) -> list[str]:
-    units = (_BY_HOSTS if one == "as_found" else in_terms_of(one, _REPLICATION) for one in methods)
+_BY_PERIODS = (
+    "In a crossover each host and period gives one number, and the host is the unit of replication. The estimate "
+    "takes out each host's own level, and what all hosts shared in each period. One host alone gives no result. "
+    "There is no verdict where the sides' traffic differed enough to change it."
+)
+
+
+def _replication(one: Method | CohortEntry) -> str:
+    if not isinstance(one, str):
+        return _BY_PERIODS if one["design"] == "crossover" else _replication(one["method"])
+    return _BY_HOSTS if one == "as_found" else in_terms_of(one, _REPLICATION)
+
+
+def method(margin_percent: float, cohorts: Collection[Method | CohortEntry]) -> list[str]:
     return [
-        *dict.fromkeys(units),
+        *dict.fromkeys(map(_replication, cohorts)),
         "The overall figures are geometric means in which each tool has one vote and controls have none. "
         "A change is a share of the reference's performance, and a cost a share of the less protected or faster "
         "profile's: a cost of 29% and a gain of 41% are one result.",

@@ -67,7 +67,7 @@ def host_estimate(reference: Sequence[Point], profile: Sequence[Point], step: fl
     degrees = len(centred) - 3
     variance = max(sum((v - slope * u) ** 2 for u, v in centred) / degrees, step * step / 12)
     weight = 1 / len(reference) + 1 / len(profile) + gap * gap / spread
-    return _estimate(levels[1] - levels[0] - slope * gap, variance * weight, degrees)
+    return with_variance(levels[1] - levels[0] - slope * gap, variance * weight, degrees)
 
 
 def cohort_estimate(differences: Sequence[float]) -> Estimate:
@@ -75,7 +75,7 @@ def cohort_estimate(differences: Sequence[float]) -> Estimate:
     centre, hosts = mean(differences), len(differences)
     if hosts < FEWEST_COHORT_HOSTS:
         return Estimate(centre)
-    return _estimate(centre, _squares(differences) / (hosts - 1) / hosts, hosts - 1)
+    return with_variance(centre, _squares(differences) / (hosts - 1) / hosts, hosts - 1)
 
 
 def unpaired_estimate(before: Sequence[float], after: Sequence[float]) -> Estimate:
@@ -84,7 +84,7 @@ def unpaired_estimate(before: Sequence[float], after: Sequence[float]) -> Estima
     if min(len(before), len(after)) < 2:
         return Estimate(difference)
     variance, degrees = pooled_variance([before, after])
-    return _estimate(difference, variance * (1 / len(before) + 1 / len(after)), degrees)
+    return with_variance(difference, variance * (1 / len(before) + 1 / len(after)), degrees)
 
 
 def controlled_estimate(changed: Sequence[float], controls: Sequence[float]) -> Estimate:
@@ -96,9 +96,9 @@ def controlled_estimate(changed: Sequence[float], controls: Sequence[float]) -> 
     first, second = own / len(changed), theirs / len(controls)
     if min(len(changed), len(controls)) < FEWEST_COHORT_HOSTS or first + second <= _NO_VARIANCE:
         # Two controls can agree by chance, and one has no scatter at all.
-        return _estimate(difference, first + max(own, theirs) / len(controls), own_degrees)
+        return with_variance(difference, first + max(own, theirs) / len(controls), own_degrees)
     degrees = (first + second) ** 2 / (first**2 / own_degrees + second**2 / their_degrees)
-    return _estimate(difference, first + second, math.floor(degrees + 1e-9))
+    return with_variance(difference, first + second, math.floor(degrees + 1e-9))
 
 
 def change_between(before: Estimate, after: Estimate) -> Estimate:
@@ -106,7 +106,7 @@ def change_between(before: Estimate, after: Estimate) -> Estimate:
     difference = after.difference - before.difference
     if before.error is None or after.error is None:
         return Estimate(difference)
-    return _estimate(difference, before.error**2 + after.error**2, min(before.degrees, after.degrees))
+    return with_variance(difference, before.error**2 + after.error**2, min(before.degrees, after.degrees))
 
 
 def pooled_variance(groups: Sequence[Sequence[float]]) -> tuple[float, int]:
@@ -120,5 +120,5 @@ def _squares(values: Sequence[float]) -> float:
     return math.fsum((value - centre) ** 2 for value in values)
 
 
-def _estimate(difference: float, variance: float, degrees: int) -> Estimate:
+def with_variance(difference: float, variance: float, degrees: int) -> Estimate:
     return Estimate(difference, math.sqrt(variance), degrees) if variance > _NO_VARIANCE else Estimate(difference)

@@ -47,3 +47,11 @@ def verdict(estimate: Estimate, q_value: float | None, margin: float, reference_
     if cost_percent(high if reference_pays else -low) < margin:
         return "costs_under_margin"
     return "inconclusive"
+
+
+def withstands(estimate: Estimate, bias: float, margin: float, reference_pays: bool) -> bool:
+    """Whether the verdict holds with the estimate off by that much, to either side."""
+    moved = (estimate._replace(difference=estimate.difference + shift) for shift in (0, bias, -bias))
+    own, *others = (verdict(one, one.probability(), margin, reference_pays) for one in moved)
+    # To be inconclusive claims nothing, unless the bias hides a difference.
+    return all(other not in ESTABLISHED if own == "inconclusive" else other == own for other in others)

@@ -6,13 +6,26 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..._model.records import Relation
-from ..._model.report import Answer, Capacity, CohortEntry, Comparison, Confounder, Contrast, CounterEntry, Outliers
+from ..._model.report import (
+    Answer,
+    Capacity,
+    CohortEntry,
+    Comparison,
+    Confounder,
+    Contrast,
+    CounterEntry,
+    Outliers,
+    PeriodEntry,
+)
 from ..._statistics.estimates import FEWEST_COHORT_HOSTS, FEWEST_RUNS, mean
 from ..._statistics.verdicts import ESTABLISHED, change_percent
 from .. import wording
 from ..model import Cohort, by_hosts, collected
 from ..wording import count, listing, percent
 from .comparisons import ONE_SIDED, Results, logarithm, significant
+from .confounders import SMT_DIFFERS
+from .crossover import sentences as crossover
+from .crossover.periods import describe_periods, period_notes
 from .setups import describe_setup
 
 _MOST_CONFOUNDERS_APART = 10
@@ -22,16 +35,19 @@ def describe_cohort(cohort: Cohort, contrasts: list[Contrast], results: Results,
     """`results` are the deciding ones."""
     outliers = _outlying_runs(cohort)
     notes = [wording.in_terms_of(cohort.method, note) for note in _notes(cohort, contrasts, results, outliers)]
+    periods = describe_periods(cohort)
     return {
         "name": cohort.name,
         "size": cohort.size,
         "method": cohort.method,
+        "design": cohort.design,
+        "periods": periods,
         "hosts": [series.host for series in cohort.members],
         "emulated": cohort.emulated,
         "reference": cohort.reference,
         "profiles": {name: list(own.get("parameters") or ()) for name, own in cohort.profiles.items()},
         "setups": by_hosts(describe_setup(series) for series in cohort.members if series.facts),
-        "contrasts": [_answer(contrast, results, cohort.size, margin) for contrast in contrasts],
+        "contrasts": [_answer(cohort, contrast, results, periods, margin) for contrast in contrasts],
         "confounders": _confounders(cohort),
         "outlying_runs": outliers,
         "counters": _counters(cohort),
@@ -39,16 +55,22 @@ def describe_cohort(cohort: Cohort, contrasts: list[Contrast], results: Results,
     }
 
 
-def _answer(contrast: Contrast, results: Results, size: int, margin: float) -> Answer:
+def _answer(cohort: Cohort, contrast: Contrast, results: Results, periods: list[PeriodEntry], margin: float) -> Answer:
+    size = cohort.size
     indexes = [row for row in results.indexes if row["profile"] == contrast["profile"]]
     rows = [row for row in results.comparisons if row["profile"] == contrast["profile"] and row["primary"]]
     headline = results.headline(contrast["profile"])
     capacity = _capacity(results.applications(contrast["profile"]), size)
-    sentences = [
-        f"For {wording.place(row, wording.index_contents(row))}, {_finding(row, contrast['relation'], margin)}."
-        + wording.figures_sentence(results.behind(row))
-        for row in indexes or rows[:2]
-    ]
+    leading = indexes or rows[:2]
+    if periods:
+        # An index of one workload would hide what was measured, such as CPU time for each request.
+        leading = [next((one for one in results.behind(row) if one["primary"]), row) for row in leading]
+    sentences = [_sentence(row, contrast, results, bool(periods), margin) for row in leading]
+    if periods and leading:
+        smt = [one["text"] for series in cohort.members for one in series.confounders if one["text"] == SMT_DIFFERS]
+        sentences += [*smt[:1], *crossover.traffic(contrast, periods, leading, margin)]
+        if smt or not all(crossover.is_throughput(row) for row in rows if row["category"] == "application"):
+            capacity = None
     workloads = [row for row in rows if row["category"] != "control"]
     established = [row for row in workloads if wording.cost(row)]
     worst = max(established, key=lambda row: row["cost_percent"] or 0, default=None)
@@ -72,6 +94,14 @@ def _answer(contrast: Contrast, results: Results, size: int, margin: float) -> A
         )
     nothing = f"No host has a workload scored under both '{contrast['reference']}' and '{contrast['profile']}'."
     return {**contrast, "capacity": capacity, "answer": sentences or [nothing], "protection": _protection(contrast)}
+
+
+def _sentence(row: Comparison, contrast: Contrast, results: Results, is_crossover: bool, margin: float) -> str:
+    opening = f"For {wording.place(row, wording.index_contents(row))},"
+    if row["verdict"] == "withheld":
+        return f"{opening} there is no verdict on '{row['profile']}'. {wording.why_withheld(row)}"
+    finding = (is_crossover and crossover.saving(row)) or _finding(row, contrast["relation"], margin)
+    return f"{opening} {finding}.{wording.figures_sentence(results.behind(row))}"
 
 
 def _finding(row: Comparison, relation: Relation, margin: float) -> str:
@@ -171,18 +201,21 @@ def _notes(cohort: Cohort, contrasts: list[Contrast], results: Results, outliers
     members = cohort.members
     if not contrasts and cohort.method != "as_found":
         yield f"Nothing can be compared: only {listing(list(cohort.profiles))} had a boot that could be scored."
-    if len(members) < FEWEST_COHORT_HOSTS and cohort.unmeasured:
+    if is_crossover := cohort.design == "crossover":
+        yield from period_notes(cohort)
+    elif len(members) < FEWEST_COHORT_HOSTS and cohort.unmeasured:
         yield f"Only {count(len(members), 'host')} stood in for the cohort, so the intervals omit how hosts differ."
     if repeated := [series.host for series in members if series.runs_pooled > 1]:
         yield (
             f"Exploratory: the boots of several runs were joined for {listing(repeated)}. "
             "Adding boots after reading a report makes false alarms likelier."
         )
-    if any(len(values) < FEWEST_RUNS for series in members for values in series.boots[0].runs.values()):
+    lengths = (len(values) for series in members for values in series.boots[0].runs.values())
+    if not is_crossover and min(lengths) < FEWEST_RUNS:
         yield f"Some boots have fewer than {FEWEST_RUNS} repetitions, so their best and worst could not be left out."
     if left_out := sorted({workload for row in results.indexes for workload in row["left_out"]}):
         yield f"Left out of the overall figure, for want of a score in every boot: {listing(left_out, 10)}."
-    for contrast in contrasts if len(members) >= FEWEST_COHORT_HOSTS else ():
+    for contrast in contrasts if len(members) >= FEWEST_COHORT_HOSTS and not is_crossover else ():
         orders = _orders(cohort, contrast)
         if abs(orders[contrast["reference"]] - orders[contrast["profile"]]) > 1:
             yield (

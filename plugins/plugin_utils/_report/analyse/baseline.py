@@ -10,13 +10,13 @@ from ..._model.report import Report
 from ..._statistics import estimates, verdicts
 from ..._statistics.estimates import FEWEST_COHORT_HOSTS, Estimate, cohort_estimate, mean
 from ..._statistics.student import critical_value
-from ..model import by_hosts, grouped
+from ..model import by_hosts, collected, grouped
 from .as_found.updates import updates_since
 from .comparisons import change, logarithm, typical
 from .setups import mismatch, setups_by_host
 
 _Pair = tuple[content.Comparison, content.Comparison]
-"""One host's comparison in the earlier report, and in this one."""
+"""One host's comparison, or a crossover's, in the earlier report and in this one."""
 _Side = Literal["reference", "profile"]
 
 
@@ -59,32 +59,42 @@ def _host_changes(earlier: Report, report: Report, hosts: list[str]) -> Iterator
 def _pairs(earlier: Report, report: Report) -> tuple[list[_Pair], list[content.Unpaired]]:
     """The comparisons that both reports made with equal settings, and why the others of their common hosts are not."""
 
-    def primaries(one: Report) -> list[content.Comparison]:
-        return [row for row in one["comparisons"] if row["scope"] == "host" and row["primary"]]
+    def key(host: str, row: content.Comparison) -> tuple[str, ...]:
+        return host, row["reference"], row["profile"], row["workload"], row["metric"], row["unit"], row["better"]
 
-    def key(row: content.Comparison) -> tuple[str, ...]:
-        return row["name"], row["reference"], row["profile"], row["workload"], row["metric"], row["unit"], row["better"]
-
-    namesakes = grouped(primaries(earlier), key)
-    measured_before = {row["name"] for row in primaries(earlier)}
+    namesakes = collected((key(host, row), row) for host, row in _primaries(earlier))
+    measured_before = {host for host, __ in _primaries(earlier)}
     old_setups, new_setups = setups_by_host(earlier), setups_by_host(report)
-    pairs = []
+    pairs: dict[int, _Pair] = {}
     unpaired: list[content.Unpaired] = []
-    for new in primaries(report):
-        host = new["name"]
+    for host, new in _primaries(report):
         reason: str | None = "The earlier run did not compare these profiles by this workload and metric."
-        for old in namesakes.get(key(new), ()):
-            if (old["cohort"], host) in old_setups:
+        for old in namesakes.get(key(host, new), ()):
+            if old["scope"] != new["scope"]:
+                reason = "Only one of the runs is a crossover."
+            elif "withheld" in old or "withheld" in new:
+                reason = "One of the runs has no verdict on it."
+            elif (old["cohort"], host) in old_setups:
                 setups = old_setups[old["cohort"], host], new_setups[new["cohort"], host]
                 reason = mismatch(*setups, new["workload"], (new["reference"], new["profile"]))
             else:
                 reason = "The earlier report.json does not hold its settings. Give that run's folder, with its records."
             if not reason:
-                pairs.append((old, new))
+                # A crossover's comparison comes once for each of its hosts.
+                pairs.setdefault(id(new), (old, new))
                 break
         if reason and host in measured_before:
             unpaired.append({"workload": new["workload"], "reason": reason, "hosts": [host]})
-    return pairs, by_hosts(unpaired)
+    return list(pairs.values()), by_hosts(unpaired)
+
+
+def _primaries(report: Report) -> Iterator[tuple[str, content.Comparison]]:
+    """Each with the host that it speaks for. The hosts of a crossover have only their cohort's."""
+    crossovers = {one["name"]: one["hosts"] for one in report["cohorts"] if one.get("design") == "crossover"}
+    for row in report["comparisons"]:
+        if row["primary"]:
+            hosts = [row["name"]] if row["scope"] == "host" else crossovers.get(row["cohort"], [])
+            yield from ((host, row) for host in hosts)
 
 
 def _estimate(row: content.Comparison) -> Estimate:
@@ -115,6 +125,8 @@ def _speeds(
 ) -> Iterator[tuple[content.Paired, content.Moved]]:
     """How `side` moved, with a row for each profile that is on the side `by`."""
     key: Literal["reference_value", "profile_value"] = "reference_value" if side == "reference" else "profile_value"
+    # The speeds in two crossovers differ mostly by their days' traffic.
+    pairs = [(old, new) for old, new in pairs if new["scope"] == "host"]
     found = _judged(pairs, by, lambda pair: _speed(pair, side, earlier, report), report["margin_percent"])
     for row, own, estimate, verdict in found:
         before, now = (typical([pair[when][key] for pair in own]) for when in (0, 1))
@@ -131,8 +143,10 @@ def _speeds(
 def _cost_changes(pairs: list[_Pair], earlier: Report, report: Report) -> Iterator[content.CostChange]:
     margin = report["margin_percent"]
     found = _judged(pairs, "profile", lambda pair: estimates.change_between(*map(_estimate, pair)), margin)
-    references, profiles = (_speeds(pairs, "profile", side, earlier, report) for side in get_args(_Side))
-    for (row, own, estimate, speed), (__, reference), (__, profile) in zip(found, references, profiles, strict=True):
+    both: tuple[_Side, ...] = get_args(_Side)
+    speeds = ((side, *one) for side in both for one in _speeds(pairs, "profile", side, earlier, report))
+    sides = collected((repr(row), (row[side], moved)) for side, row, moved in speeds)
+    for row, own, estimate, speed in found:
         gains = [mean([logarithm(pair[side]["change_percent"]) for pair in own]) for side in (0, 1)]
         payers = {new["cost_of"] for __, new in own}
         slower = row["reference"] if gains[1] > 0 else row["profile"]
@@ -145,14 +159,14 @@ def _cost_changes(pairs: list[_Pair], earlier: Report, report: Report) -> Iterat
             "cost_percent": after,
             **change(estimate),
             "verdict": _cost_verdict(speed, rose=after > before),
-            "sides": {row["reference"]: reference, row["profile"]: profile},
+            "sides": dict(sides.get(repr(row), ())),
         }
 
 
 def _cost_verdict(verdict: content.SpeedVerdict, rose: bool) -> content.CostVerdict:
     if verdict == "faster" or verdict == "slower":
         return "rose" if rose else "fell"
-    return "inconclusive" if verdict == "costs_under_margin" else verdict
+    return verdict if verdict == "negligible" or verdict == "unreplicated" else "inconclusive"
 
 
 def _judged(
@@ -166,9 +180,9 @@ def _judged(
             new = own[0][1]
             estimate = cohort_estimate([measure(pair).difference for pair in own]) if pooled else measure(own[0])
             row: content.Paired = {
-                "scope": "cohort" if pooled else "host",
+                "scope": "cohort" if pooled else new["scope"],
                 "name": new["cohort" if pooled else "name"],
-                "hosts": len(own),
+                "hosts": new.get("hosts", len(own)),
                 "profile": new[side],
                 "reference": new["reference"],
                 "workload": new["workload"],

@@ -24,7 +24,7 @@ def check_budget(cohorts: Sequence[Cohort], rows: list[Comparison], budget_perce
     measured = collected((row["cohort"], row["workload"]) for row in applications)
     for cohort in cohorts:
         workloads = (workload for series in cohort.members for workload in series.plan["workloads"])
-        planned = {workload["label"] for workload in workloads if is_application(workload["name"])}
+        planned = {one["label"] for one in workloads if cohort.design == "crossover" or is_application(one["name"])}
         if lost := sorted(planned.difference(measured.get(cohort.name, ()))):
             budget["breaches"].append(
                 f"No cost of {wording.listing(lost)} was measured on {cohort.name}, so the budget of "
@@ -33,8 +33,10 @@ def check_budget(cohorts: Sequence[Cohort], rows: list[Comparison], budget_perce
         elif cohort.name not in measured:
             budget["unproven"].append(f"No application's cost was measured on {cohort.name}.")
     for cost, row in sorted(costs, key=lambda entry: -entry[0]):
-        if cost <= budget_percent:
-            break
+        if reason := wording.why_withheld(row):
+            budget["unproven"].append(f"For {row['workload']} on {row['name']} there is no verdict. {reason}")
+        if reason or cost <= budget_percent:
+            continue
         sentence = (
             f"For {row['workload']} on {row['name']}{' (emulated)' if row['emulated'] else ''}, '{row['cost_of']}' "
             f"costs {wording.percent(cost)} of the performance of '{wording.other_side(row)}', "

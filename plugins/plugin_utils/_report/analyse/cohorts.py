@@ -98,6 +98,7 @@ def _fingerprint(boot: ScoredBoot) -> tuple[object, ...]:
 def _traits(series: Series, strict: bool) -> _Traits:
     """What a host did not get to observe is left out, so that a lost boot makes no cohort of its own."""
     traits: _Traits = {"the reference profile": series.plan["reference"], "emulation": series.emulated}
+    traits["the design"] = series.plan["design"], series.plan["method"]
     traits["the profiles measured"] = json.dumps(series.plan["profiles"], sort_keys=True)
     traits.update({f"the state under {name}": observed.state for name, observed in series.observed.items()})
     if strict:

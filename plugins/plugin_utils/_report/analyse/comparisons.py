@@ -12,11 +12,10 @@ from ..._model.records import Category, Relation
 from ..._model.report import Comparison, Contrast, Details, Movement, Scope, SpeedVerdict
 from ..._statistics import verdicts
 from ..._statistics.estimates import FEWEST_COHORT_HOSTS, Estimate, cohort_estimate, host_estimate, mean, printed_step
-from ..model import INDEXES, Cohort, Metric, ScoredBoot, Series, collected, grouped
+from ..model import INDEXES, SHARE_FOR_INDEX, Cohort, Finding, Metric, Series, collected, grouped, overall
+from .crossover.findings import crossover_findings
 
 ONE_SIDED: tuple[Relation, ...] = ("less_protected", "more_protected")
-# In a large cohort every workload fails somewhere. Those few hosts then leave the index, not the workload.
-_SHARE_OF_HOSTS_FOR_INDEX = 0.9
 
 
 class Results(NamedTuple):
@@ -49,13 +48,6 @@ def _deciding(rows: list[Comparison]) -> list[Comparison]:
     return kept
 
 
-class _Finding(NamedTuple):
-    contrast: Contrast
-    metric: Metric
-    estimate: Estimate
-    details: Details
-
-
 class _Pair:
     """One host's boots under the two profiles of a contrast."""
 
@@ -72,7 +64,7 @@ class _Pair:
             metric for metric in self.metrics if metric.primary and all(metric in boot.scores for boot in self.boots)
         ]
 
-    def measure(self, metric: Metric) -> _Finding | None:
+    def measure(self, metric: Metric) -> Finding | None:
         points = [[(boot.number, boot.scores[metric]) for boot in side if metric in boot.scores] for side in self.sides]
         if not all(points):
             return None
@@ -81,16 +73,16 @@ class _Pair:
             "profile_value": metric.value(mean([score for __, score in points[1]])),
             "boots": [len(points[0]), len(points[1])],
         }
-        return _Finding(self.contrast, metric, host_estimate(points[0], points[1], self._step([metric])), details)
+        return Finding(self.contrast, metric, host_estimate(points[0], points[1], self._step([metric])), details)
 
-    def index(self, category: Category, voters: Sequence[Metric]) -> _Finding:
+    def index(self, category: Category, voters: Sequence[Metric]) -> Finding:
         tools = list(grouped(voters, lambda metric: metric.tool).values())
-        points = [[(boot.number, _index_score(boot, tools)) for boot in side] for side in self.sides]
+        points = [[(boot.number, boot.index_score(tools)) for boot in side] for side in self.sides]
         estimate = host_estimate(points[0], points[1], self._step(voters) / math.sqrt(len(voters)))
         workloads = [metric.workload for metric in voters]
         planned = {metric.workload for metric in self.metrics if metric.category == category}
         details: Details = {"workloads": workloads, "left_out": sorted(planned.difference(workloads))}
-        return _Finding(self.contrast, Metric("overall", category, "", "higher", True, "", category), estimate, details)
+        return Finding(self.contrast, overall(category), estimate, details)
 
     def _step(self, metrics: Iterable[Metric]) -> float:
         if min(map(len, self.sides)) < 2:
@@ -101,15 +93,13 @@ class _Pair:
         )
 
 
-def _index_score(boot: ScoredBoot, tools: Sequence[Sequence[Metric]]) -> float:
-    """One vote a tool, however many workloads it ran."""
-    return sum(sum(boot.scores[metric] for metric in own) / len(own) for own in tools) / len(tools)
-
-
 def compare(cohort: Cohort, contrasts: Sequence[Contrast], margin_percent: float) -> Results:
-    by_host: dict[str, list[_Finding]] = {series.host: [] for series in cohort.members}
-    pooled: list[_Finding] = []
+    by_host: dict[str, list[Finding]] = {series.host: [] for series in cohort.members}
+    pooled: list[Finding] = []
     for contrast in contrasts:
+        if cohort.design == "crossover":
+            pooled += crossover_findings(cohort, contrast, margin_percent)
+            continue
         pairs = [pair for series in cohort.members if all((pair := _Pair(series, contrast)).sides)]
         measured = [(pair, finding) for pair in pairs for metric in pair.metrics if (finding := pair.measure(metric))]
         for pair, finding in measured:
@@ -123,10 +113,10 @@ def compare(cohort: Cohort, contrasts: Sequence[Contrast], margin_percent: float
     return Results([row for row in rows if "workloads" not in row], [row for row in rows if "workloads" in row])
 
 
-def _index_votes(pairs: list[_Pair], category: Category, by_host: dict[str, list[_Finding]]) -> list[_Finding]:
+def _index_votes(pairs: list[_Pair], category: Category, by_host: dict[str, list[Finding]]) -> list[Finding]:
     """Add each host's own index to `by_host`, and return the hosts' indexes over the workloads that they share."""
     counts = Counter(metric for pair in pairs for metric in pair.voters if metric.category == category)
-    shared = [metric for metric, count in counts.items() if count >= _SHARE_OF_HOSTS_FOR_INDEX * len(pairs)]
+    shared = [metric for metric, count in counts.items() if count >= SHARE_FOR_INDEX * len(pairs)]
     votes = []
     for pair in pairs:
         voters = [metric for metric in pair.voters if metric.category == category]
@@ -139,7 +129,7 @@ def _index_votes(pairs: list[_Pair], category: Category, by_host: dict[str, list
     return votes
 
 
-def _across_hosts(findings: list[_Finding]) -> _Finding:
+def _across_hosts(findings: list[Finding]) -> Finding:
     differences = [finding.estimate.difference for finding in findings]
     first = findings[0]
     details: Details = {"hosts": len(findings), "range_percent": percentages((min(differences), max(differences)))}
@@ -149,11 +139,11 @@ def _across_hosts(findings: list[_Finding]) -> _Finding:
     else:
         for key in ("reference_value", "profile_value"):
             details[key] = typical([finding.details[key] for finding in findings])
-    return _Finding(first.contrast, first.metric, cohort_estimate(differences), details)
+    return Finding(first.contrast, first.metric, cohort_estimate(differences), details)
 
 
 def _judge(
-    findings: list[_Finding], scope: Scope, name: str, cohort: Cohort, members: list[Series], margin: float
+    findings: list[Finding], scope: Scope, name: str, cohort: Cohort, members: list[Series], margin: float
 ) -> list[Comparison]:
     confounders = [one for series in members for one in series.confounders]
     # Their hosts by workload, where None stands for all.
@@ -165,7 +155,8 @@ def _judge(
         for (place, finding), p, q in zip(family, probabilities, verdicts.adjusted(probabilities), strict=True):
             contrast, metric, estimate, details = finding
             workloads = (None, *details.get("workloads", [metric.workload])) if confounded else ()
-            verdict = verdicts.verdict(estimate, q, margin, contrast["relation"] == "less_protected")
+            reference_pays = contrast["relation"] == "less_protected"
+            verdict = "withheld" if "withheld" in details else verdicts.verdict(estimate, q, margin, reference_pays)
             payer, cost, cost_interval = _cost(finding, verdict)
             rows[place] = {
                 "scope": scope,
@@ -198,7 +189,7 @@ def _judge(
     return [rows[place] for place in range(len(rows))]
 
 
-def _cost(finding: _Finding, verdict: SpeedVerdict) -> tuple[str | None, float | None, list[float] | None]:
+def _cost(finding: Finding, verdict: SpeedVerdict) -> tuple[str | None, float | None, list[float] | None]:
     """Which profile pays, how much, and the interval of that."""
     contrast, estimate = finding.contrast, finding.estimate
     if contrast["relation"] == "identical":

@@ -22,6 +22,10 @@ STEAL_PERCENT = 2
 CONTROL_SHIFT_PERCENT = 3
 CONTROL_SPREAD_PERCENT = 8
 _STANDARD_ERRORS = 3
+SMT_DIFFERS = (
+    "SMT differs between the profiles, and a CPU second is half a core with it and a whole core without. "
+    "So CPU time says nothing about the cost: compare the requests served within a latency limit."
+)
 
 
 class Period(NamedTuple):
@@ -72,11 +76,19 @@ def find_confounders(periods: list[Period], profiles: Mapping[str, Profile]) -> 
     every = ((label, boot, one) for boot, measurements in periods for label, one in measurements.items())
     measured = collected((label, (boot, one)) for label, boot, one in every if not one.get("error"))
     found = [*_changed_settings([period.boot for period in periods], profiles), *_disturbances(measured)]
+    if any("window" in period.boot for period in periods):
+        # The figures come from a server that all the hosts share, so a new version of it favours no side.
+        return [*found, *_other_cpu_seconds(periods)]
     for label, pairs in measured.items():
         found.extend(_changed_tool(label, pairs, profiles))
         if pairs[0][1].get("category") == "control":
             found.extend(_moving_control(label, pairs))
     return found
+
+
+def _other_cpu_seconds(periods: list[Period]) -> Iterator[Suspicion]:
+    if {(boot.get("state") or {}).get("smt") for boot, __ in periods} >= {"on", "off"}:
+        yield Suspicion(SMT_DIFFERS)
 
 
 def _changed_settings(boots: list[BootRecord], profiles: Mapping[str, Profile]) -> Iterator[Suspicion]:

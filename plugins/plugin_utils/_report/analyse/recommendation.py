@@ -141,6 +141,8 @@ def _doubt(cohort: Cohort, candidate: _Candidate, results: Results) -> str | Non
         return f"No application was measured under it in every boot. {wording.HOW_TO_MEASURE_APPLICATIONS}"
     if any(row["confounded_hosts"] for row in own if row["category"] == "application"):
         return "A confounder was flagged on its figures. Remove the cause, and measure again."
+    if reason := next(filter(None, map(wording.why_withheld, rows + own)), None):
+        return f"There is no verdict. {reason}"
     if slower := sorted({row["workload"] for row in own if row["verdict"] == "slower"}):
         return f"It is slower for {listing(slower)}."
     if lost := _workloads_lost(cohort, name):

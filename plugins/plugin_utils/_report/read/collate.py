@@ -21,6 +21,7 @@ from ..._model.settings import Workload
 from ..._model.storable import storable_options
 from ..._policy.advisories.assess import assess, missing_fixes
 from ..model import Host, Placement, Series, SharedPlan, grouped
+from .attempts import Attempts, last_attempt
 from .disclosure import without_secrets
 from .judgement import Judge, stored_verdict
 from .series import problem, read_boots
@@ -84,6 +85,7 @@ def _order(record: RunRecord) -> tuple[str, int, str]:
 def _shared_plan(plan: PlanRecord, workloads: list[Workload] | None) -> SharedPlan:
     return {
         "method": plan.get("method", "boots"),
+        "design": plan.get("design", "interleaved"),
         "reference": plan["reference"] or "",
         "profiles": {name: profile_settings(profile) for name, profile in plan["profiles"].items()},
         "workloads": [
@@ -108,9 +110,9 @@ class _HostRun:
         self.plan = last_of(records, PlanRecord)
         self.method = self.plan.get("method", "boots") if self.plan else "boots"
         self.boots = of_kind(records, stored.BootRecord)
-        if self.method != "boots":
-            # Periods are comparable because they follow each other, so a resumed run begins them again.
-            self.boots = [boot for boot in self.boots if boot["attempt"] == self.boots[-1]["attempt"]]
+        self.is_crossover = bool(self.plan and self.plan.get("design") == "crossover")
+        if self.method != "boots" or self.is_crossover:
+            self.boots = last_attempt(self.boots)
         departures = [one["time"] or "" for one in (last_of(records, stored.ClaimedRecord), *self.boots[-1:]) if one]
         outcome = last_of(records, OutcomeRecord)
         # Leaving the default after the last outcome means that the run was resumed, and cut short again.
@@ -143,6 +145,7 @@ class Collator:
         self._runs = runs
         self._cohort_by = cohort_by
         self._pool: dict[bytes, Any] = {}
+        self.attempts = Attempts()
 
     def host(self, name: str, records: list[Record], judge: Judge | None) -> Host:
         """With a `judge`, the verdicts and objections in the records are not used."""
@@ -229,6 +232,8 @@ class Collator:
                     judge.boot(host.name, part.groups, facts, one, plan["profiles"][one["profile"]]) for one in boots
                 ]
             host.problems += read_boots(series, boots, measurements, self._share)
+            if part.is_crossover:
+                self.attempts.note(host, series, plan["cohort"], of_kind(part.records, stored.BootRecord))
             if series.boots:
                 host.series.append(series)
 

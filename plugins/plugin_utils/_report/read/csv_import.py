@@ -2,70 +2,44 @@
 """Turns CSV from any tool into records. All the files of one report are read as one table. See docs/formats.md."""
 
 import csv
-import hashlib
 import itertools
-import operator
-import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
 
-from ....module_utils._errors import MitigationError, did_you_mean
+from ....module_utils._errors import MitigationError
 from ..._inputs.files import read_lines
-from ..._model import records as stored
-from ..._model.records import Better, Category, MetricValues, PlanRecord, Record, Relation, stamped
+from ..._model.records import Record
 from ..model import collected, grouped
-from ..render.samples import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, unguarded
+from ..render.samples import OPTIONAL_COLUMNS, REQUIRED_COLUMNS
 from ..wording import count, listing
+from .csv_labels import (
+    MOST_CELL_CHARACTERS,
+    Labels,
+    Runs,
+    check_periods,
+    clean,
+    read_labels,
+    require_consistency,
+    require_one_spelling,
+    require_same,
+    too_long,
+)
 from .csv_numbers import NumberStyle, read_number
+from .csv_records import cohort_records
 
 MOST_BYTES = 512 * 1024 * 1024
 MOST_ROWS = 5_000_000
 MOST_ROW_CHARACTERS = 250_000
-MOST_CELL_CHARACTERS = 1000
-MOST_PROFILES = 100
-MOST_BOOTS = 100_000
 
-_DEFAULT_COHORT = "Imported hosts"
 _HEADER_WITHIN_LINES = 100
-_CHOICES = {
-    "better": get_args(Better),
-    "category": (*get_args(Category), ""),
-    "relation": ("reference", *get_args(Relation), ""),
-    "emulated": ("yes", "no", "true", "false", ""),
-}
-
-
-class _Labels(NamedTuple):
-    """A row without its value: what the runs of one metric in one boot share."""
-
-    host: str
-    profile: str
-    boot: int
-    workload: str
-    metric: str
-    better: Better
-    unit: str
-    cohort: str
-    tool: str
-    category: Category | Literal[""]
-    relation: Relation | Literal["reference", ""]
-    emulated: str
-
-
-class _Runs(NamedTuple):
-    labels: _Labels
-    place: str
-    values: list[Any]
 
 
 def import_csv(paths: Sequence[Path], warn: Callable[[str], None]) -> Iterator[Record]:
-    table: dict[tuple[object, ...], _Runs] = {}
+    table: dict[tuple[object, ...], Runs] = {}
     for path in paths:
         for key, runs in _read_file(path).items():
             earlier = table.setdefault(key, runs)
-            if (earlier.labels, earlier.values) != (runs.labels, runs.values):
+            if (earlier.labels, earlier.values, earlier.traffic) != (runs.labels, runs.values, runs.traffic):
                 raise MitigationError(
                     f"{runs.place}: boot {runs.labels.boot} of {runs.labels.host} has other values at {earlier.place}. "
                     "Number a host's boots in one sequence across all the files."
@@ -73,52 +47,59 @@ def import_csv(paths: Sequence[Path], warn: Callable[[str], None]) -> Iterator[R
     if missing := sum(runs.values.count(None) for runs in table.values()):
         warn(f"Imported values that are empty, zero or negative count as missing: {missing:,} of them.")
     # Rows with a relation come from a run's own samples.csv, where every name is as the inventory had it.
-    _require_one_spelling([runs for runs in table.values() if not runs.labels.relation])
-    hosts = collected(((runs.labels.host, runs.labels.cohort), runs.labels.profile) for runs in table.values())
+    require_one_spelling([runs for runs in table.values() if not runs.labels.relation])
+    # A host that keeps its profile over several periods is a control, and one measured as found has only one.
+    interleaved = (
+        one.labels for one in table.values() if not one.labels.period and one.labels.measured_by != "as_found"
+    )
+    hosts = collected(((labels.host, labels.cohort), labels.profile) for labels in interleaved)
     if lonely := [name for name, profiles in hosts.items() if len(set(profiles)) == 1]:
         names = listing([f"{host} in {cohort}" for host, cohort in lonely])
         warn(f"Only one profile was imported, so nothing is compared, for {names}.")
     for cohort, own in grouped(table.values(), lambda runs: runs.labels.cohort).items():
-        _require_consistency(own)
-        yield from _records(cohort, own)
+        require_consistency(own)
+        check_periods(own, warn)
+        yield from cohort_records(cohort, own)
 
 
-def _read_file(path: Path) -> dict[tuple[object, ...], _Runs]:
+def _read_file(path: Path) -> dict[tuple[object, ...], Runs]:
     lines = read_lines(path, "the CSV file", MOST_BYTES, MOST_ROWS, MOST_ROW_CHARACTERS)
     opening = list(itertools.islice(lines, _HEADER_WITHIN_LINES))
     header_line, delimiter, header = _find_header(path, opening)
     numbers = NumberStyle(str(path), delimiter)
-    table: dict[tuple[object, ...], _Runs] = {}
+    table: dict[tuple[object, ...], Runs] = {}
     previous, runs = None, None
     value_column = header.index("value")
+    traffic_column = header.index("traffic") if {"traffic", "period"} <= {*header} else len(header)
     for line, row in _rows(path, itertools.chain(opening[header_line:], lines), header_line, delimiter, header):
         value, row[value_column] = row[value_column], ""
         if len(value) > MOST_CELL_CHARACTERS:
-            raise _too_long(f"{path}, line {line}", "value")
+            raise too_long(f"{path}, line {line}", "value")
+        traffic = "".join(row[traffic_column : traffic_column + 1])
+        if len(traffic) > MOST_CELL_CHARACTERS:
+            raise too_long(f"{path}, line {line}", "traffic")
         if row != previous or runs is None:
             place = f"{path}, line {line}"
-            labels = _labels(dict(zip(header, row, strict=False)), place)
-            key = (labels.cohort, labels.host, labels.boot, labels.workload, labels.metric)
-            previous, runs = row, table.setdefault(key, _Runs(labels, place, []))
-            _require_same(runs, _Runs(labels, place, []), _Labels._fields)
+            labels = read_labels(dict(zip(header, row, strict=False)), place)
+            key = (labels.cohort, labels.host, labels.boot, labels.period, labels.workload, labels.metric)
+            previous, runs = row, table.setdefault(key, Runs(labels, place, [], []))
+            require_same(runs, Runs(labels, place, [], []), Labels._fields)
         numbers.look(value, line)
         runs.values.append(value)
+        if traffic.strip():
+            numbers.look(traffic, line, "traffic")
+            runs.traffic.append(traffic)
     if not table:
         raise MitigationError(f"{path} has a header on line {header_line}, but no samples under it.")
     decimal_mark = numbers.decimal_mark()
     for runs in table.values():
-        runs.values[:] = [read_number(value, decimal_mark) for value in runs.values]
+        for cells in (runs.values, runs.traffic):
+            cells[:] = [read_number(cell, decimal_mark) for cell in cells]
     return table
 
 
-def _too_long(place: str, column: str) -> MitigationError:
-    return MitigationError(
-        f"{place}: the {column} is longer than the limit of {MOST_CELL_CHARACTERS:,} characters. Shorten it."
-    )
-
-
 def _column_names(cells: Sequence[str]) -> list[str]:
-    return [cell and _clean(cell[:MOST_CELL_CHARACTERS]).strip("\"'#*: ").lower() for cell in cells]
+    return [cell and clean(cell[:MOST_CELL_CHARACTERS]).strip("\"'#*: ").lower() for cell in cells]
 
 
 def _find_header(path: Path, opening: list[str]) -> tuple[int, str, list[str]]:
@@ -189,122 +170,3 @@ def _rows(
 def _swallows_rows(row: list[str], delimiter: str, cells: int) -> bool:
     """A quoted cell may hold a line break, but hardly a line with the cells of a sample."""
     return any(later.count(delimiter) >= cells - 1 for cell in row for later in cell.split("\n")[1:])
-
-
-def _clean(cell: str) -> str:
-    if not cell.isascii():
-        cell = unicodedata.normalize("NFC", re.sub("[\ufeff\u200b]", "", cell).replace("\u00a0", " "))
-    return cell.strip()
-
-
-def _labels(row: dict[str, str], place: str) -> _Labels:
-    for name in _Labels._fields:
-        if len(row.get(name, "")) > MOST_CELL_CHARACTERS:
-            raise _too_long(place, name)
-    cells: dict[str, Any] = {name: unguarded(_clean(row.get(name, ""))) for name in _Labels._fields}
-    for name in REQUIRED_COLUMNS:
-        if cells.get(name) == "":
-            raise MitigationError(f"{place}: the {name} is empty. Fill it in on every row, or remove the row.")
-    for name, choices in _CHOICES.items():
-        cells[name] = cells[name].lower()
-        if cells[name] not in choices:
-            raise MitigationError(
-                f"{place}: {name} is '{cells[name][:40]}'.{did_you_mean(cells[name][:40], choices)} "
-                f"Write {' or '.join(filter(None, choices))}."
-            )
-    number = re.fullmatch(r"\+?(\d{1,9})(?:[.,]0{1,2})?", cells["boot"])
-    if not number or int(number[1]) > MOST_BOOTS:
-        raise MitigationError(
-            f"{place}: the boot is '{cells['boot'][:40]}'. Count each host's boots in order with whole numbers, "
-            f"up to the limit of {MOST_BOOTS:,}."
-        )
-    return _Labels(**{**cells, "boot": int(number[1]), "cohort": cells["cohort"] or _DEFAULT_COHORT})
-
-
-def _require_same(first: _Runs, other: _Runs, names: Sequence[str]) -> None:
-    for name in names if first.labels is not other.labels else ():
-        was, now = getattr(first.labels, name), getattr(other.labels, name)
-        if was != now:
-            remedy = (
-                "Count a host's boots in one sequence over all profiles" if name == "profile" else "Make them agree"
-            )
-            raise MitigationError(f"{other.place}: {name} is '{now}', but '{was}' at {first.place}. {remedy}.")
-
-
-def _require_consistency(table: list[_Runs]) -> None:
-    firsts: dict[tuple[object, ...], _Runs] = {}
-    for runs in table:
-        labels = runs.labels
-        for key, names in (
-            (("boot", labels.host, labels.boot), ("profile",)),
-            (("metric", labels.workload, labels.metric), ("better", "unit")),
-            (("workload", labels.workload), ("tool", "category")),
-            (("profile", labels.profile), ("relation",)),
-        ):
-            _require_same(firsts.setdefault(key, runs), runs, names)
-
-
-def _require_one_spelling(table: list[_Runs]) -> None:
-    """A slip in one cell would silently start another host, profile or cohort."""
-    for name in ("cohort", "host", "profile", "workload", "metric"):
-        spellings: dict[str, _Runs] = {}
-        for text, (runs, *__) in grouped(table, operator.attrgetter(f"labels.{name}")).items():
-            plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-            _require_same(spellings.setdefault(plain, runs), runs, [name])
-
-
-def _plan(cohort: str, table: list[_Runs]) -> PlanRecord:
-    relations: dict[str, Relation | Literal["reference"]] = {
-        runs.labels.profile: runs.labels.relation or "unknown" for runs in table
-    }
-    if len(relations) > MOST_PROFILES:
-        raise MitigationError(f"{table[-1].place}: there are more than the limit of {MOST_PROFILES} profiles.")
-    marked = [profile for profile, relation in relations.items() if relation == "reference"]
-    if len(marked) > 1:
-        raise MitigationError(f"{table[0].place}: both {marked[0]} and {marked[1]} are marked reference. Mark one.")
-    reference = marked[0] if marked else "current" if "current" in relations else next(iter(relations))
-    return {
-        "kind": "plan",
-        "cohort": cohort,
-        "reference": reference,
-        "profiles": {profile: {} for profile in relations},
-        "relations": {name: one for name, one in relations.items() if name != reference and one != "reference"},
-    }
-
-
-def _records(cohort: str, table: list[_Runs]) -> Iterator[Record]:
-    """Ids come from the content, so the same numbers count once however often and in whatever form they are given."""
-    digest = hashlib.sha256()
-    for runs in table:
-        digest.update(ascii((tuple(runs.labels), runs.values)).encode())
-    run = f"csv-{digest.hexdigest()[:12]}"
-    for serial, record in enumerate(_unstamped(cohort, table)):
-        yield stamped(record, run, id=f"{run}-{serial}", time=None)
-
-
-def _unstamped(cohort: str, table: list[_Runs]) -> Iterator[Record]:
-    primaries = {runs.labels.workload: runs.labels.metric for runs in reversed(table)}  # The first of each.
-    plan, hosts = _plan(cohort, table), grouped(table, lambda runs: runs.labels.host)
-    yield stored.RunRecord(kind="run", playbook="import", hosts={host: [] for host in hosts})
-    for host, own in hosts.items():
-        emulated = any(runs.labels.emulated in ("yes", "true") for runs in own)
-        yield PlanRecord({"host": host, "emulated": emulated, **plan})
-        for boot, in_boot in grouped(own, lambda runs: runs.labels.boot).items():
-            profile = in_boot[0].labels.profile
-            yield stored.BootRecord(kind="boot", host=host, boot=boot, boot_id=str(boot), profile=profile)
-            for workload, same in grouped(in_boot, lambda runs: runs.labels.workload).items():
-                yield stored.MeasurementRecord(
-                    kind="measurement",
-                    host=host,
-                    boot_id=str(boot),
-                    workload=workload,
-                    metrics=[_metric(runs, primaries[workload]) for runs in same],
-                    tool=same[0].labels.tool,
-                    category=same[0].labels.category,
-                )
-        yield stored.OutcomeRecord(kind="outcome", host=host, status="measured", reason=None, restored=None)
-
-
-def _metric(runs: _Runs, primary: str) -> MetricValues:
-    name, unit, better = runs.labels.metric, runs.labels.unit, runs.labels.better
-    return {"name": name, "unit": unit, "better": better, "primary": name == primary, "values": runs.values}

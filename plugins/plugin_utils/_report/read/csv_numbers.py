@@ -29,14 +29,14 @@ class NumberStyle:
         self._proof: dict[str, tuple[int, str]] = {}
         self._doubt: tuple[int, str] | None = None
 
-    def look(self, cell: str, line: int) -> None:
+    def look(self, cell: str, line: int, column: str = "value") -> None:
         text = _plain(cell)
         marks = [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
         if len(marks) == 1:
             self._proof.setdefault(marks[0], (line, cell))
         elif not marks and text.lower() not in _MISSING:
             raise MitigationError(
-                f"{self._path}, line {line}: the value '{cell[:40]}' is not a number. "
+                f"{self._path}, line {line}: the {column} '{cell[:40]}' is not a number. "
                 "Write a plain number, with any unit in the unit column."
             )
         elif marks and self._doubt is None and ("." if self._customary == "," else ",") in text:

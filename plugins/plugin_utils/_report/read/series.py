@@ -14,6 +14,7 @@ from ..model import Metric, Observed, ScoredBoot, Series, grouped
 from ..wording import in_terms_of
 
 _KEPT_OUTPUT = 4000
+_NO_TRAFFIC = "The host served no traffic in one period, so it has no figure for it."
 _shared_metric = functools.lru_cache(maxsize=4096)(Metric)
 
 
@@ -34,12 +35,17 @@ def read_boots(
             series.observed[profile] = _observed(own, share)
     counters: dict[tuple[str, str, str], list[float]] = {}
     for period in periods:
-        boot = ScoredBoot(period.boot["boot"], period.boot["profile"], {})
+        boot = ScoredBoot(period.boot["boot"], period.boot["profile"], {}, window=period.boot.get("window", ""))
         for workload, record in period.measurements.items():
             if error := record.get("error"):
                 problems.append(problem(series.host, "failed_workload", workload, error, record.get("output")))
+            elif not 0 < record.get("traffic", 1) < math.inf:
+                problems.append(problem(series.host, "failed_workload", workload, _NO_TRAFFIC))
             elif (boot.number, workload) not in dropped:
                 boot.runs.update(_runs(record))
+                if "traffic" in record:
+                    boot.traffic[workload] = record["traffic"]
+                boot.served = record.get("served") or boot.served
                 if record.get("tool_version"):
                     series.tool_versions[workload] = record["tool_version"]
                 for name, value in _numbers(record.get("counters") or {}):
@@ -56,7 +62,9 @@ def problem(host: str, kind: ProblemKind, subject: str, reason: str, output: str
 
 
 def _accepted(series: Series, records: list[BootRecord], problems: list[Problem]) -> list[BootRecord]:
-    boots = [boot for __, boot in sorted({record["boot"]: record for record in records}.items())]
+    # An imported boot may last for several periods.
+    places = {(record["boot"], "" if series.facts else period_of(record)): record for record in records}
+    boots = sorted(places.values(), key=lambda boot: boot["boot"])
     usual = {
         profile: max(own, key=own.count)
         for profile, same in grouped(boots, lambda boot: boot["profile"]).items()

@@ -118,9 +118,12 @@ def _costs(views: Sequence[CohortView]) -> Iterator[_Case]:
                     f"95% interval {wording.interval(row)}: {wording.verdict(row)}."
                 )
                 text += f" {wording.values(row)}." if "workloads" not in row else ""
-                text += f" {wording.METHODS[view.cohort['method']]}".rstrip()
+                if reason := wording.why_withheld(row):
+                    text = f"No verdict. {reason}"
+                text += f" {wording.how_measured(view.cohort)}".rstrip()
                 text += " A confounder was flagged." if row["confounded_hosts"] else ""
-                yield _Case("costs", name, None, f"{text} {wording.EMULATED}" if row["emulated"] else text)
+                text += f" {wording.EMULATED}" if row["emulated"] else ""
+                yield _Case("costs", name, "skipped" if reason else None, text)
 
 
 def _budget(report: Report) -> Iterator[_Case]:

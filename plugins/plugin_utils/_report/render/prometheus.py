@@ -45,7 +45,9 @@ _HELP = {
     "performance_change_ratio": "Performance of the profile against the reference; 0.05 is 5% faster. "
     "With emulated=\"true\" it is the emulator's cost, not a processor's.",
     "workload_value": "A metric in its own unit, under a profile.",
-    "cohort_info": "How a cohort was measured: by boots, as found, or by a switch at run time.",
+    "cohort_info": "How a cohort was measured: by boots, as found, or by a switch at run time, and in which design.",
+    "traffic_share_per_host_ratio": "In a period of a crossover, a host's mean share of the traffic under the profile.",
+    "verdict_withheld": "1 for a crossover's figure that is left out, since the period or the load may explain it.",
     "update_change_ratio": "Performance against the baseline's, less the control hosts' drift; 0.05 is 5% faster.",
     "update_value": "A metric in its own unit, before and after.",
     "update_control_hosts": "Unchanged hosts that show the drift. With none, it cannot be told from the update.",
@@ -143,7 +145,7 @@ def _values(view: CohortView) -> Iterator[_Sample]:
 
     for level in view.levels:
         yield "workload_value", labels(level, view.cohort["reference"]), level["value"]
-    for row in view.deciding.comparisons:
+    for row in (one for one in view.deciding.comparisons if "withheld" not in one):
         yield "workload_value", labels(row, row["reference"]), row["reference_value"]
         yield "workload_value", labels(row, row["profile"]), row["profile_value"]
 
@@ -178,13 +180,25 @@ def _expiries(expiries: Sequence[ExpiryEntry]) -> Iterator[_Sample]:
 
 
 def _cohort(view: CohortView) -> Iterator[_Sample]:
-    yield "cohort_info", {"cohort": view.cohort["name"], "method": view.cohort["method"]}, 1
+    yield (
+        "cohort_info",
+        {"cohort": view.cohort["name"], "method": view.cohort["method"], "design": view.cohort["design"]},
+        1,
+    )
     yield from _values(view)
+    for number, period in enumerate(view.cohort["periods"], 1):
+        for side in period["sides"]:
+            if share := side["share_per_host_percent"]:
+                where = {"cohort": view.cohort["name"], "period": number, "profile": side["profile"]}
+                yield "traffic_share_per_host_ratio", where, share / 100
     for row in view.deciding.indexes + view.deciding.comparisons:
         labels: dict[str, object] = {key: row[key] for key in ("cohort", "reference", "profile", "workload", "metric")}
         host = row["name"] if row["scope"] == "host" else ""
         labels.update(host=host, aa_check=row["aa_check"], emulated=row["emulated"])
         values = [row["change_percent"], *(row["interval_percent"] or ())] if row["primary"] else []
+        if "withheld" in row:
+            yield "verdict_withheld", {**labels, "cause": row["withheld"]}, 1
+            continue
         for bound, value in zip(_BOUNDS, values, strict=False):
             yield "performance_change_ratio", {**labels, "bound": bound}, value / 100
     for contrast in view.cohort["contrasts"]:

@@ -13,7 +13,7 @@ from ..model import Cohort
 from ..wording import printable
 
 REQUIRED_COLUMNS = ("host", "profile", "boot", "workload", "metric", "value", "better")
-OPTIONAL_COLUMNS = ("unit", "cohort", "tool", "category", "relation", "emulated")
+OPTIONAL_COLUMNS = ("unit", "cohort", "tool", "category", "relation", "emulated", "measured_by", "period", "traffic")
 
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -46,11 +46,16 @@ def samples_csv(cohorts: Sequence[Cohort], report: Report) -> Iterator[str]:
         for series in cohort.members:
             for boot in sorted(series.boots, key=lambda boot: order[boot.profile]):
                 start = (guarded(series.host), guarded(boot.profile), boot.number)
-                end = (relations.get(boot.profile, "unknown"), "yes" if series.emulated else "no")
+                end = (
+                    relations.get(boot.profile, "unknown"),
+                    "yes" if series.emulated else "no",
+                    cohort.method,
+                    guarded(boot.window),
+                )
                 rows = []
                 for metric, values in boot.runs.items():
                     left = (*start, guarded(metric.workload), guarded(metric.name))
                     texts = (metric.better, metric.unit, cohort.name, metric.tool, metric.category)
-                    right = (*map(guarded, texts), *end)
+                    right = (*map(guarded, texts), *end, boot.traffic.get(metric.workload))
                     rows += [(*left, value, *right) for value in values]
                 yield as_csv(rows)

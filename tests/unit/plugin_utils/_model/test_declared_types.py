@@ -93,7 +93,7 @@ def faults(value, declared, where):
 
 
 def test_synthetic_and_imported_records_are_as_declared():
-    written = run_with_everything().records
+    written = run_with_everything().crossover(["live"]).records
     written += import_csv([ROOT / "tests/fixtures/format-1/finished/samples.csv"], pytest.fail)
     assert {fault for record in written for fault in faults(record, KINDS[record["kind"]], record["kind"])} == set()
     wrong = {"kind": "outcome", "status": "lost", "reason": 1, "typo": None}

@@ -113,7 +113,7 @@ def test_emulation_is_marked_in_every_format(folder, report):
     assert "emulator's cost" in terminal.summary(report)
     assert all(row["emulated"] for row in report["comparisons"])
     assert 'emulated="true"' in (folder / "metrics.prom").read_text()
-    assert (folder / "samples.csv").read_text().endswith(",yes\n")
+    assert (folder / "samples.csv").read_text().endswith(",yes,boots,,\n")
 
 
 def test_junit_fails_what_needs_attention(folder):
