@@ -75,8 +75,9 @@ def server():
         "late": {"app_times": without(0, START + 200)},
         "ended": {"app_times": without(END - 240, TIMES[-1])},
         "last_missed": {"app_times": without(END - 30, END)},
-        "stopped": {"times": without(NOW - 100, TIMES[-1])},
+        "stopped": {"times": without(NOW - 150, TIMES[-1])},
         "seldom": {"times": TIMES[::20]},
+        "sparse": {"times": TIMES[::7]},
         "slow": {"slow": 0.6},
         "twice": {},
     } | {name: {"requests": 25} for name in ODD_NAMES}
@@ -124,7 +125,8 @@ def own(query):
 
 def test_the_ready_queries_and_ones_own_give_the_true_figures(server):
     options = {"histogram": 'latency_seconds{job="web"}', "queries": ["cpu_per_request", "p99", OWN]}
-    assert live(server, **options).check("web1") is False
+    source = live(server, **options)
+    assert source.check("web1") is False and not source.host.history.plan["notes"]
 
     result = figures(server, **options)
 
@@ -167,7 +169,7 @@ def test_a_host_may_have_another_name_or_label(server):
         ("seldom", {}, "a rate needs two"),
         ("slow", {"histogram": "latency_seconds_bucket"}, "beyond its last"),
         ("web1", {"histogram": "latency_seconds", "queries": "p10"}, "first bucket"),
-        ("failing", {}, "The guard is 0.05 over the last 120 s, above its limit of 0.01"),
+        ("failing", {}, "The guard is 0.05 over the last 240 s, above its limit of 0.01"),
         ("web1", {"guard": {"errors": 'status=~"5.."', "max": "1%"}}, "could never trip"),
     ],
 )
@@ -182,6 +184,13 @@ def test_planning_takes_a_remark_that_is_no_warning_and_notes_a_guard_that_may_b
     )
     source.check("web1")
     assert "eror{$host} matches nothing" in source.host.history.plan["notes"][0]
+
+
+def test_planning_notes_a_guard_that_one_missed_scrape_would_blind(server, monkeypatch):
+    monkeypatch.setattr(client.Client, "now", lambda __: TIMES[70] + 40)
+    source = live(server, "sparse")
+    source.check("sparse")
+    assert "so few scrapes" in source.host.history.plan["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -229,9 +238,9 @@ def test_the_guard_holds_trips_or_cannot_be_judged(server):
 
 
 def test_the_last_value_of_a_series_that_has_stopped_does_not_pass_the_guard(server, monkeypatch):
-    monkeypatch.setattr(client.Client, "now", lambda __: NOW + 140)
-    assert client.Client(transport.Server(server.url)).number('node_boot_time_seconds{node="stopped"}', NOW + 140) == 0
-    with pytest.raises(MitigationError, match="no sample for 60 s"):
+    monkeypatch.setattr(client.Client, "now", lambda __: NOW + 60)
+    assert client.Client(transport.Server(server.url)).number('node_boot_time_seconds{node="stopped"}', NOW + 60) == 0
+    with pytest.raises(MitigationError, match="no sample for 120 s"):
         live(server, "stopped", guard={"query": "node_boot_time_seconds{$host}", "max": 1}).guard(0)
 
 
@@ -344,7 +353,7 @@ def test_no_redirect_is_followed(status):
         assert "redirects" in refusal(proxy, token="s3cret-token") and not elsewhere.asked
 
 
-@pytest.mark.parametrize("login", [{"token": "s3cret-token"}, {"username": "joe", "password": 's3cret"word'}])
+@pytest.mark.parametrize("login", [{"token": "s3cret-token"}, {"username": "joe", "password": 's3cret"w&örd'}])
 @pytest.mark.parametrize("status", [200, 400, 401, 502])
 def test_a_server_that_repeats_the_credentials_gets_them_into_nothing(login, status):
     def answer(headers, __):

@@ -88,7 +88,9 @@ class Client:
     def _ask(self, query: str, at: float | None) -> list[Series]:
         form = {"query": query, "timeout": f"{self.server.query_timeout:g}", **_WHOLE_AND_RAW}
         status, body = transport.post(self.server, form if at is None else form | {"time": f"{at:.3f}"})
-        text, document = body.decode(errors="replace"), _document(body)
+        document = _document(body)
+        # Written again, so that a secret in it has the spelling that is looked for.
+        text = json.dumps(document, separators=(",", ":"))
         # Any other page may be a proxy's, with a session or the request's own headers in it.
         kept = hide(text, self.server.secrets)[:_KEPT_CHARACTERS] if document and status not in (401, 403) else ""
         self.replies.append({"query": query, "time": at, "status": status, "body": kept})

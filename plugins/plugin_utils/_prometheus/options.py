@@ -22,7 +22,8 @@ NAME = LIVE
 
 _OWNER = f"the workload '{NAME}'"
 _MOST_QUERIES = 20
-_GUARD_SECONDS = 120
+# Four scrapes at Prometheus's default interval, so that missing one does not end a trial.
+_GUARD_SECONDS = 240
 _GUARD_EXAMPLE = """guard: {errors: 'code=~"5.."', max: 0.01}"""
 
 
@@ -229,6 +230,8 @@ def _given_guard(value: object) -> dict[str, object]:
     guard = checked("the guard", _GUARD_KEYS, value)
     if ("query" in guard) == ("errors" in guard) or not guard.keys() & {"min", "max"}:
         raise MitigationError(f"It needs either query or errors, and a limit in max or min, as in {_GUARD_EXAMPLE}.")
+    if guard.get("min", -math.inf) > guard.get("max", math.inf):
+        raise MitigationError("Its min is above its max, so it could never hold. Swap them.")
     if "errors" in guard and not 0 <= guard.get("max", 1) < 1:
         raise MitigationError("The share of errors is at most 1, so this would never trip. For 1%, write max: 0.01.")
     return guard

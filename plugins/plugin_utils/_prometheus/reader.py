@@ -33,12 +33,20 @@ class Reader:
             )
         if reason := self.guard(-math.inf):
             raise MitigationError(f"Nothing has been changed yet. {reason} Mend the service, or change the limit.")
-        unmatched = [
-            selector
-            for selector in ([] if guard.labelled else promql.selectors(guard.text))
-            if not self.client.series(self._filled(f"count({selector})", recent), recent.end)
-        ]
-        return [f"In the guard, {one} matches nothing now. If it is misspelt, it never will." for one in unmatched]
+        return self._guard_notes(Window(recent.end, guard.seconds))
+
+    def _guard_notes(self, window: Window) -> list[str]:
+        guard, notes = self.questions.guard, []
+        for selector in [] if guard.labelled else promql.selectors(guard.text):
+            if not self.client.series(self._filled(f"count({selector})", window), window.end):
+                notes.append(f"In the guard, {selector} matches nothing now. If it is misspelt, it never will.")
+        counts = (f"max(count_over_time({one}[{window.seconds}s])) > 2" for one in self._read_by(guard.text))
+        if not self.client.series(" or ".join(counts), window.end):
+            notes.append(
+                f"The guard's {window.seconds} s hold so few scrapes that missing one would end the trial. "
+                "Make its seconds four scrape intervals or more."
+            )
+        return notes
 
     def guard(self, since: float) -> str | None:
         """What happened before `since` was another boot's doing."""
