@@ -97,7 +97,7 @@ def live(server, name="web1", **options):
     """The context is not the task's own host's, as in a step that runs once for all."""
     workload = server.workload(**options)
     planned = [one | {"options": storable_options(one["options"])} for one in parse_workloads([workload], [], "it")]
-    history = types.SimpleNamespace(plan={"workloads": json.loads(json.dumps(planned)), "notes": []})
+    history = types.SimpleNamespace(plan={"workloads": json.loads(json.dumps(planned)), "seconds": 600, "notes": []})
     history.add = lambda plan: setattr(history, "plan", plan)
     variables = {"mitigation_workloads": [workload | {"host": "another"}], "groups": {"all": []}}
     ansible = types.SimpleNamespace(variables=variables, template=lambda value: value)
@@ -186,11 +186,14 @@ def test_planning_takes_a_remark_that_is_no_warning_and_notes_a_guard_that_may_b
     assert "eror{$host} matches nothing" in source.host.history.plan["notes"][0]
 
 
-def test_planning_notes_a_guard_that_one_missed_scrape_would_blind(server, monkeypatch):
+def test_planning_holds_the_guard_and_the_period_against_the_scrape_interval(server, monkeypatch):
     monkeypatch.setattr(client.Client, "now", lambda __: TIMES[70] + 40)
     source = live(server, "sparse")
     source.check("sparse")
-    assert "so few scrapes" in source.host.history.plan["notes"][0]
+    assert "Raise its seconds to 420" in source.host.history.plan["notes"][0]
+    source.host.history.plan["seconds"] = 300
+    with pytest.raises(MitigationError, match="mitigation_period_seconds to 525"):
+        source.check("sparse")
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from . import promql
 from .client import Client
 from .promql import Selector, Subject
 
-_FEWEST_SAMPLES = 4
+FEWEST_SAMPLES = 4
 # A counter loses nothing in a gap. These allow two missed scrapes in a row, or more in a long window.
 _GAP_INTERVALS = 3.5
 _GAP_SHARE = 0.05
@@ -99,6 +99,16 @@ def covered_part(client: Client, selectors: list[Selector], window: Window) -> W
     return window if (start, end) == (window.start, window.end) else Window(end, max(1, math.ceil(end - start)))
 
 
+def scrape_interval(client: Client, selectors: list[Selector], window: Window) -> float:
+    """The longest of any target, or 0 if none shows."""
+    found = (scrapes.times for selector in selectors for scrapes in _scrapes(client, selector, window))
+    return max((_interval(times) for times in found if len(times) > 1), default=0)
+
+
+def _interval(times: list[float]) -> float:
+    return round(statistics.median_low(later - earlier for earlier, later in pairwise(times)), 3)
+
+
 def _scrapes(client: Client, selector: Selector, window: Window) -> Iterable[_Scrapes]:
     """One series stands for its target, since all those of a large host would be millions of samples."""
     within = f"[{window.seconds}s]"
@@ -113,12 +123,12 @@ def _scrapes(client: Client, selector: Selector, window: Window) -> Iterable[_Sc
 
 def _covered(of_target: list[_Scrapes], window: Window) -> tuple[float, float]:
     selector, target, times = max(of_target, key=lambda scrapes: len(scrapes.times))
-    if len(times) < _FEWEST_SAMPLES:
+    if len(times) < FEWEST_SAMPLES:
         raise MitigationError(
-            f"{selector} has only {len(times)} of the {_FEWEST_SAMPLES} samples that a window needs ({target}). "
+            f"{selector} has only {len(times)} of the {FEWEST_SAMPLES} samples that a window needs ({target}). "
             "Check that it is being scraped, or measure for longer."
         )
-    interval = statistics.median_low(later - earlier for earlier, later in pairwise(times))
+    interval = _interval(times)
     allowed = max(_GAP_INTERVALS * interval, _GAP_SHARE * window.seconds)
     for scrapes in of_target:
         # A series may begin late, as a count of errors does, on a target that was scraped from the start.

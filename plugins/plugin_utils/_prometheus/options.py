@@ -148,6 +148,10 @@ def _file(value: object) -> str:
     raise Invalid("the path of a file on the controller", value)
 
 
+def _tenant(value: object) -> str:
+    return _header(str(value) if isinstance(value, int) and not isinstance(value, bool) else value)
+
+
 def _host(value: object) -> str:
     if not text(value).strip().isprintable():
         raise Invalid("one line of text", value)
@@ -243,7 +247,7 @@ _OPTIONS = {
     "username": Option(text, private=True),
     "password": Option(text, private=True),
     "token": Option(_header, private=True),
-    "tenant": Option(lambda value: _header(str(value) if type(value) is int else value)),
+    "tenant": Option(_tenant),
     # A key that was pasted in place of its path must not be quoted.
     "ca_file": Option(_file, private=True),
     "client_cert": Option(_file, private=True),

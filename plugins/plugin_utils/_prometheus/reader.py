@@ -20,32 +20,35 @@ class Reader:
     def __init__(self, client: Client, questions: Questions, subject: Subject) -> None:
         self.client, self.questions, self.subject = client, questions, subject
 
-    def check(self) -> list[str]:
+    def check(self, period_seconds: float) -> list[str]:
         """Ask everything about the last few minutes. Returns notes for the plan."""
         recent, guard = Window(self.client.now(), _RECENT_SECONDS), self.questions.guard
         for query in (self.questions.traffic, *self.questions.queries):
             with self._asking(query.name, query.text, recent):
                 self._figure(query, recent)
                 coverage.require_fresh(self.client, self._read_by(query.text), recent, recent.seconds // 2)
+        interval = coverage.scrape_interval(self.client, self._measured(), recent)
+        if period_seconds < (least := round((coverage.FEWEST_SAMPLES + 1) * interval)):
+            raise MitigationError(
+                f"Its series are scraped every {interval:g} s, too seldom for periods of {period_seconds:g} s. "
+                f"Raise mitigation_period_seconds to {least} or more."
+            )
         if guard.labelled and not self.client.series(self._filled(f"count({guard.labelled})", recent), recent.end):
             raise MitigationError(
                 f"Nothing matches {guard.labelled}, so the guard could never trip. Correct the label in its errors."
             )
         if reason := self.guard(-math.inf):
             raise MitigationError(f"Nothing has been changed yet. {reason} Mend the service, or change the limit.")
-        return self._guard_notes(Window(recent.end, guard.seconds))
+        return self._guard_notes(recent)
 
     def _guard_notes(self, window: Window) -> list[str]:
         guard, notes = self.questions.guard, []
         for selector in [] if guard.labelled else promql.selectors(guard.text):
             if not self.client.series(self._filled(f"count({selector})", window), window.end):
                 notes.append(f"In the guard, {selector} matches nothing now. If it is misspelt, it never will.")
-        counts = (f"max(count_over_time({one}[{window.seconds}s])) > 2" for one in self._read_by(guard.text))
-        if not self.client.series(" or ".join(counts), window.end):
-            notes.append(
-                f"The guard's {window.seconds} s hold so few scrapes that missing one would end the trial. "
-                "Make its seconds four scrape intervals or more."
-            )
+        interval = coverage.scrape_interval(self.client, self._read_by(guard.text), window)
+        if guard.seconds < (least := round(coverage.FEWEST_SAMPLES * interval)):
+            notes.append(f"One missed scrape could blind the guard and end the trial. Raise its seconds to {least}.")
         return notes
 
     def guard(self, since: float) -> str | None:
@@ -63,7 +66,7 @@ class Reader:
 
     def figures(self, start: float, end: float) -> Figures:
         client, traffic, (primary, *others) = self.client, self.questions.traffic, self.questions.queries
-        selectors = self._read_by(*(query.text for query in (primary, *others, traffic)))
+        selectors = self._measured()
         coverage.wait_for_data(client, selectors, end)
         client.replies.clear()
         # Rounded down, so that nothing from before the start gets in.
@@ -138,6 +141,9 @@ class Reader:
                 "host by another name or label, set the option host or host_label."
             )
         return "Its series exist, so check that the labels match on both sides of each operator, or use sum() on both."
+
+    def _measured(self) -> list[promql.Selector]:
+        return self._read_by(*(query.text for query in (*self.questions.queries, self.questions.traffic)))
 
     def _read_by(self, *queries: str) -> list[promql.Selector]:
         return coverage.read_by(queries, self.subject)

@@ -43,12 +43,11 @@ class LiveTraffic:
 
     def check(self, place: str) -> bool:
         """Raises unless every query gives a figure, and every guard holds."""
-        notes = []
+        plan, notes = self.host.history.plan, []
         for label, reader in self._readers.items():
             with self._about(label):
-                notes += reader.check()
-        if notes:
-            plan = self.host.history.plan
+                notes += reader.check(plan["seconds"])
+        if notes := [note for note in notes if note not in plan["notes"]]:
             self.host.history.add(plan | {"notes": plan["notes"] + notes})
         return False
 
