@@ -14,7 +14,7 @@ from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.cata
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._experiment.study import load_study
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._inputs import variables
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._inputs.settings import load_catalogue
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read.load import load_policy
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.read.csv_import import import_csv
 
 MOST_SECONDS, MOST_MEGABYTES = 2, 200

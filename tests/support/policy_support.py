@@ -6,7 +6,7 @@ import functools
 
 from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.catalogue import Catalogue
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.evaluate import evaluate
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read.load import load_policy
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.situation import HostPolicy
 
 from tests.support import kernel_trees

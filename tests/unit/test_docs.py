@@ -15,7 +15,7 @@ from ansible_collections.specfleet.mitigations.plugins.plugin_utils._inputs.sett
     load_catalogue,
     settings_from,
 )
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read.load import load_policy
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.publish import publish
 
 from tests.lab import guests

@@ -21,7 +21,7 @@ from .._experiment.run_time import check_reach, method_of
 from .._experiment.study import load_study
 from .._model.settings import CveQuestion, ExperimentSettings, Settings
 from .._model.storable import fingerprint, storable_options, storable_profile
-from .._policy.load import load_policy
+from .._policy.read.load import load_policy
 from . import experiment, variables
 from .files import load_document
 from .ready_hooks import parse_hooks

@@ -11,7 +11,7 @@ from ..._model.facts import BootFacts, Facts
 from ..._model.policy import RequiredState, Rule
 from ..advisories.assess import assess
 from ..judge import finding_for, judge, known_lines
-from ..load import load_policy
+from ..read.load import load_policy
 from ..situation import Situation
 from ..tokens import heeded
 

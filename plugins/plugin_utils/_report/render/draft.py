@@ -12,7 +12,7 @@ from ..._policy.draft.holding import holding_of, likeness
 from ..._policy.draft.rules import DraftRule, LikeHosts, can_be_named, draft_rules
 from ..._policy.draft.writer import comment, policy_yaml
 from ..._policy.judge import known_lines
-from ..._policy.load import load_policy
+from ..._policy.read.load import load_policy
 from ..model import collected
 from ..read.disclosure import without_secrets
 from ..read.inputs import Inputs

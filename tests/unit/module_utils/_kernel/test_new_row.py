@@ -61,7 +61,7 @@ def test_it_is_audited(audit):
 
 
 def test_it_is_judged(load, catalogue, audit):
-    policy = load("plugin_utils._policy.load").load_policy(POLICY, catalogue)
+    policy = load("plugin_utils._policy.read.load").load_policy(POLICY, catalogue)
     on_host = load("plugin_utils._policy.situation").HostPolicy(
         policy, "web1", [], catalogue, datetime.date(2027, 1, 1)
     )

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.enforce.change import wanted_change
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.evaluate import unmatched_rules
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read.load import load_policy
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.publish import publish
 
 from tests.support.fleets import Run

@@ -9,7 +9,7 @@ import pytest
 from ansible_collections.specfleet.mitigations.plugins.module_utils._cmdline import TRIAL_MARKER
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.enforce.change import wanted_change
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.evaluate import evaluate
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read.load import load_policy
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.situation import HostPolicy
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.publish import publish
 

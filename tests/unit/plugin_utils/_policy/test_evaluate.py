@@ -2,7 +2,7 @@
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.boot import BootView, on_line
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.evaluate import unmatched_rules
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read.load import load_policy
 
 from tests.support.kernel_trees import gather, host_files
 from tests.support.policy_support import ALL_OFF, CATALOGUE, NO_SMT, TODAY, boot, facts, judged, policy

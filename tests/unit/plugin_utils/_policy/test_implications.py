@@ -2,7 +2,7 @@
 import random
 
 import pytest
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read.load import load_policy
 
 from tests.support.kernel_trees import EIBRS, RECORDED
 from tests.support.policy_support import ALL_OFF, CATALOGUE, boot, facts, judged, policy

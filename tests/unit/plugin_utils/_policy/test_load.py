@@ -9,7 +9,7 @@ import pytest
 import yaml
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy import load, selector
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read.load import load_policy
 
 from tests.support.policy_support import CATALOGUE, facts, policy
 

@@ -2,7 +2,7 @@
 import pytest
 import yaml
 from ansible_collections.specfleet.mitigations.plugins.module_utils._kernel.catalogue import Catalogue
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.load import load_policy
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read.load import load_policy
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.analyse.protection import weakened
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.analyse.recommendation import policy_text
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.model import Observed

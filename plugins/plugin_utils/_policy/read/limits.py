@@ -4,8 +4,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from ...module_utils._errors import MitigationError
-from .._inputs.files import YAML_LIMIT
+from ....module_utils._errors import MitigationError
+from ..._inputs.files import YAML_LIMIT
 
 MOST_ENTRIES = 2000
 _MOST_VALUES = 100_000

@@ -6,15 +6,15 @@ from collections.abc import Container, Mapping
 from itertools import pairwise
 from typing import Literal, get_args
 
-from ...module_utils import _cmdline as cmdline
-from ...module_utils._convert import as_boolean, mapping, place, shown
-from ...module_utils._errors import MitigationError, did_you_mean
-from ...module_utils._kernel.catalogue import Catalogue
-from ...module_utils._kernel.cves import fields_of
-from ...module_utils._kernel.spelling import squeeze
-from ...module_utils._secrets import mask
-from .._inputs import values
-from .._model.policy import RequiredState, Requirement, Rule
+from ....module_utils import _cmdline as cmdline
+from ....module_utils._convert import as_boolean, mapping, place, shown
+from ....module_utils._errors import MitigationError, did_you_mean
+from ....module_utils._kernel.catalogue import Catalogue
+from ....module_utils._kernel.cves import fields_of
+from ....module_utils._kernel.spelling import squeeze
+from ....module_utils._secrets import mask
+from ..._inputs import values
+from ..._model.policy import RequiredState, Requirement, Rule
 
 REQUIRABLE: tuple[RequiredState, ...] = get_args(RequiredState)
 

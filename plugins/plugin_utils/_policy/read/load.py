@@ -6,17 +6,17 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
-from ...module_utils._cmdline import name_of
-from ...module_utils._convert import boolean, mapping, place, shown
-from ...module_utils._errors import MitigationError
-from ...module_utils._kernel.catalogue import Catalogue
-from .._inputs import values
-from .._inputs.files import COLLECTION, load_document
-from .._model.policy import Policy, PolicyException, Rule
+from ....module_utils._cmdline import name_of
+from ....module_utils._convert import boolean, mapping, place, shown
+from ....module_utils._errors import MitigationError
+from ....module_utils._kernel.catalogue import Catalogue
+from ..._inputs import values
+from ..._inputs.files import COLLECTION, load_document
+from ..._model.policy import Policy, PolicyException, Rule
+from ..selector import checked_selector
+from ..tokens import covers
 from . import clauses
 from .limits import MOST_ENTRIES, check_clauses, check_size
-from .selector import checked_selector
-from .tokens import covers
 
 _Clause = TypeVar("_Clause")
 _Seen = dict[tuple[str, str], object]
