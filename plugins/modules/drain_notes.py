@@ -5,7 +5,7 @@
 DOCUMENTATION = r"""
 module: drain_notes
 short_description: Keep on a drained host what its undrain hook must know
-version_added: 1.1.0
+version_added: 2.0.0
 description:
   - For the hooks of the collection's playbooks. A drain hook notes how things were before it changes them, and the
     undrain hook reads that, also in another run on another controller.

@@ -5,7 +5,7 @@
 DOCUMENTATION = r"""
 module: haproxy_server
 short_description: Take a server out of HAProxy and put it back as it was, with no request lost
-version_added: 1.1.0
+version_added: 2.0.0
 description:
   - The steps of the ready hook C(haproxy), on HAProxy's admin socket. Each change is read back.
   - It can read a server's state without changing it, and gives a server traffic only after its health check has passed.
