@@ -39,6 +39,8 @@ def test_it_measures_refuses_bad_definitions_and_shows_no_secret(tmp_path):
         "good": {"syscall", "shop"},
         "text": {"compute", "pipe"},
     }, done.output
+    returned = {"metrics", "tool", "tool_version", "category", "activity", "counters", "notes"}
+    assert set(results["good"]["shop"]) == returned
     orders = results["good"]["shop"]["metrics"][0]
     assert (orders["name"], orders["values"]) == ("orders", [42, 42])
     assert min(results["good"]["syscall"]["metrics"][0]["values"]) > 0

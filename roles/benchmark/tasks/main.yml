@@ -21,5 +21,8 @@
 
 - name: Keep the results
   ansible.builtin.set_fact:
-    benchmark_results: "{{ dict(__benchmark_labels | zip(__benchmark_measured.results)) }}"
+    benchmark_results: >-
+      {{ dict(__benchmark_labels | zip(
+           __benchmark_measured.results | map('dict2items')
+           | map('selectattr', 'key', 'in', __benchmark_returned) | map('items2dict'))) }}
   when: __benchmark_measured is not skipped
