@@ -72,6 +72,10 @@ ansible_facts:
         default_kernel:
           description: The release that the default entry starts.
           type: str
+        has_new_files:
+          description: V(false) if the default entry's kernel and initramfs are older than the running boot.
+          type: bool
+          version_added: 2.0.0
         kernels:
           description: The releases that have an entry.
           type: list

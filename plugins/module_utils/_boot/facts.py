@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """A host's boot stack as plain data."""
 
+import os
+import re
 from typing import TYPE_CHECKING, Callable, List, Optional, Sequence, TypeVar
 
 from .._errors import MitigationError
@@ -24,6 +26,7 @@ def describe_boot(host: Host, bootloader: str = "auto", waivers: Sequence[str] =
         "booted_in_lab": False,
         "lines": {"running": running_line(host), "next_boot": None, "default": None, "template": None},
         "default_kernel": None,
+        "has_new_files": None,
         "kernels": [],
         "notes": [],
         "trial_refusals": [],
@@ -39,6 +42,7 @@ def describe_boot(host: Host, bootloader: str = "auto", waivers: Sequence[str] =
         facts["lines"]["default"] = _if_known(stack.default_line)
         facts["lines"]["template"] = _if_known(stack.template_line)
         facts["default_kernel"] = _if_known(stack.default_kernel)
+        facts["has_new_files"] = _if_known(lambda: _has_new_files(stack))
         facts["kernels"] = _if_known(stack.kernels) or []
         facts["notes"] = _notes(stack, facts)
         facts["trial_refusals"] = stack.trial_refusals(waivers)
@@ -56,6 +60,19 @@ def _if_known(read: Callable[[], _T]) -> Optional[_T]:
     try:
         return read()
     except MitigationError:
+        return None
+
+
+def _has_new_files(stack: BootStack) -> Optional[bool]:
+    """False if the default entry's kernel and initramfs are the very ones that were booted."""
+    started, entry = re.search(r"(?m)^btime (\d+)", stack.host.read("/proc/stat") or ""), stack.default_entry()
+    # A name with a variable in it, such as $tuned_initrd, mostly stands for nothing.
+    paths = [stack.path_of(entry, file) for file in entry.files if "$" not in file]
+    try:
+        return not (started and paths) or any(
+            path is None or os.stat(stack.host.path(path)).st_ctime >= int(started.group(1)) for path in paths
+        )
+    except OSError:
         return None
 
 

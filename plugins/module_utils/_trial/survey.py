@@ -2,13 +2,11 @@
 """Everything that planning needs to know about the runs on a host. It changes nothing."""
 
 import os
-import re
 from typing import TYPE_CHECKING, Dict, Sequence
 
 from .._boot import leaks, unfinished
 from .._boot.detect import detect
 from .._boot.files import drafts
-from .._boot.stack import BootStack
 from .._errors import MitigationError
 from .._host import Host
 from .._secrets import mask_all
@@ -79,15 +77,6 @@ def _needs_only_its_guard(host: Host, bootloader: str) -> bool:
         return False
 
 
-def _has_new_files(stack: BootStack) -> bool:
-    started, entry = re.search(r"(?m)^btime (\d+)", stack.host.read("/proc/stat") or ""), stack.default_entry()
-    # A name with a variable in it, such as $tuned_initrd, mostly stands for nothing.
-    paths = [stack.path_of(entry, file) for file in entry.files if "$" not in file]
-    return not (started and paths) or any(
-        path is None or os.stat(stack.host.path(path)).st_ctime >= int(started.group(1)) for path in paths
-    )
-
-
 def _switch_refusals(host: Host) -> Dict[str, str]:
     reasons = {name: run_time.refusal(host, name) for name in run_time.SWITCHES}
     reasons.update((name, speculation.refusal(host, name)) for name in speculation.PROTECTIONS)
@@ -101,7 +90,6 @@ def _boot_state(host: Host, bootloader: str, waivers: Sequence[str]) -> "BootSta
         return {
             "armed": switch.is_armed() or leaks.has_loaded_trial(host),
             "half_written": line is not None and not stack.holds(line),
-            "has_new_files": line is None or _has_new_files(stack),
             "trial_refusals": switch.refusals() + return_timer.refusals(host, waivers),
             "change_refusals": stack.change_refusals(waivers),
             "reboot_refusals": stack.reboot_refusals(waivers),
@@ -110,7 +98,6 @@ def _boot_state(host: Host, bootloader: str, waivers: Sequence[str]) -> "BootSta
         return {
             "armed": leaks.has_loaded_trial(host),
             "half_written": False,
-            "has_new_files": True,
             "trial_refusals": [str(error)],
             "change_refusals": [str(error)],
             "reboot_refusals": [],

@@ -58,8 +58,6 @@ class BootState(TypedDict):
     armed: bool
     # Whether a template differs from the default entry, as after a change that was cut short.
     half_written: bool
-    # Whether the default entry's kernel or initramfs may have been written since the host started.
-    has_new_files: bool
     trial_refusals: list[str]
     change_refusals: list[str]
     reboot_refusals: list[str]

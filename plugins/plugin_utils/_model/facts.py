@@ -110,6 +110,8 @@ class BootFacts(TypedDict):
     booted_in_lab: bool
     lines: CommandLines
     default_kernel: str | None
+    # Whether the default entry's kernel or initramfs may have been written since the host started. Old records lack it.
+    has_new_files: bool | None
     kernels: list[str]
     notes: list[str]
     trial_refusals: list[str]

@@ -7,8 +7,10 @@ from typing import get_args
 from ...module_utils._errors import MitigationError
 from .._model.facts import BootFacts, Facts
 from .._model.policy import Finding, Policy, PolicyStatus, Verdict
+from .actions import REBOOT
 from .contradictions import contradictions, without_lapsed_parameters
 from .demands import Demand
+from .enforce.activation import awaited
 from .judge import LINES, finding_for, judge, known_lines
 from .situation import HostPolicy, Situation
 from .weakening import weakenings
@@ -30,7 +32,7 @@ def evaluate(policy: HostPolicy, facts: Facts, boot: BootFacts | None) -> Verdic
     if not host.rules and not host.undecided:
         listed.append(_unjudged("(none)", "coverage", NOT_COVERED))
     try:
-        listed += _findings(without_lapsed_parameters(host))
+        listed += _findings(without_lapsed_parameters(host), boot)
     except MitigationError as error:
         listed.append(_unjudged("(all)", "host", f"The host could not be judged. {error}"))
 
@@ -55,7 +57,7 @@ def evaluate(policy: HostPolicy, facts: Facts, boot: BootFacts | None) -> Verdic
     }
 
 
-def _findings(host: Situation) -> Iterator[Finding]:
+def _findings(host: Situation, boot: BootFacts | None) -> Iterator[Finding]:
     found = judge(host)
     # One sentence for each demand is enough, however many others it collides with.
     disputed: list[Demand] = []
@@ -63,9 +65,16 @@ def _findings(host: Situation) -> Iterator[Finding]:
         if contradiction.one not in disputed:
             disputed.append(contradiction.one)
             yield _unjudged(contradiction.one.rule, contradiction.one.subject, contradiction.describe())
+    needs = awaited(found, host.facts, boot, host.lines["default"]) if boot and "default" in host.lines else {}
     for demand in found:
         if (finding := finding_for(demand, host)) and demand not in disputed:
-            yield finding
+            installed = [what for what in needs if demand in needs[what]]
+            yield _pending(finding, installed[0]) if installed and finding["status"] == "not_fixable" else finding
+
+
+def _pending(finding: Finding, installed: str) -> Finding:
+    reason = f"{finding['reason']} The next boot starts {installed}, which is installed already and may correct that."
+    return finding | {"status": "pending_reboot", "reason": reason, "kind": REBOOT.kind, "action": REBOOT.text}
 
 
 def _unjudged(rule: str, subject: str, reason: str) -> Finding:

@@ -17,33 +17,42 @@ from ..situation import HostPolicy, Situation
 _ANOTHER_KERNEL = re.compile(rf"{UPDATE_KERNEL.text}|update to a kernel|Use a current kernel")
 
 
-def with_activation(
-    change: WantedChange, policy: HostPolicy, facts: Facts, boot: BootFacts, has_new_files: bool
-) -> WantedChange:
-    """`has_new_files` is false if the default entry's kernel and initramfs are the very ones that were booted."""
-    if change["reboot"]:
-        return change
-    stuck, release, default = _stuck(_situation(policy, facts)), facts["kernel"]["release"], boot["default_kernel"]
+def awaited(found: list[Demand], facts: Facts, boot: BootFacts, line: str) -> dict[str, list[Demand]]:
+    """What a boot of the default entry with this line would start, each with the unmet demands that need it."""
+    stuck, release, default = _stuck(found), facts["kernel"]["release"], boot["default_kernel"]
     needs: dict[str, list[Demand]] = {}
     if default and release and _version(default) > _version(release):
         needs[f"Linux {default}"] = list(filter(_needs_kernel, stuck))
     # The kernel loads microcode from its initramfs, so booting the same one again would load nothing new.
-    if (has_new_files or default != release) and not contains(change["after"], "dis_ucode_ldr"):
+    if (boot.get("has_new_files") or default not in (None, release)) and not contains(line, "dis_ucode_ldr"):
         needs[f"microcode {facts['microcode']['on_disk']}"] = list(filter(_needs_microcode, stuck))
+    return {what: demands for what, demands in needs.items() if demands}
+
+
+def not_running(facts: Facts, boot: BootFacts) -> list[str]:
+    """By the same names, whether or not a policy needs them."""
+    kernel, microcode = boot["default_kernel"], facts["microcode"]
+    names = [f"Linux {kernel}"] if kernel != facts["kernel"]["release"] else []
+    return names + ([f"microcode {microcode['on_disk']}"] if microcode["on_disk"] != microcode["running"] else [])
+
+
+def with_activation(change: WantedChange, policy: HostPolicy, facts: Facts, boot: BootFacts) -> WantedChange:
+    if change["reboot"]:
+        return change
+    needs = awaited(judge(_situation(policy, facts)), facts, boot, change["after"])
     reasons = [
         f"'{one.rule}' {one.wording}, and {what} is installed but not running." for what in needs for one in needs[what]
     ]
     if not reasons:
         return change
-    activates = [what for what in needs if needs[what]]
-    return change | {"reboot": True, "activates": activates, "reasons": change["reasons"] + reasons}
+    return change | {"reboot": True, "activates": list(needs), "reasons": change["reasons"] + reasons}
 
 
 def in_vain(policy: HostPolicy, facts_before: Facts, facts_after: Facts, activates: list[str]) -> list[str]:
     """Why the reboot has not helped, if it has not. What it leaves for a parameter to do is the next run's work."""
     host = _situation(policy, facts_before)
-    needed = [_key(one) for one in _stuck(host) if _needs_kernel(one) or _needs_microcode(one)]
-    left = {_key(one): one for one in _stuck(replace(host, facts=facts_after))}
+    needed = [_key(one) for one in _stuck(judge(host)) if _needs_kernel(one) or _needs_microcode(one)]
+    left = {_key(one): one for one in _stuck(judge(replace(host, facts=facts_after)))}
     if not needed or not left.keys() >= set(needed):
         return []
     demand, kernel, microcode = left[needed[0]], facts_after["kernel"], facts_after["microcode"]
@@ -58,9 +67,9 @@ def _situation(policy: HostPolicy, facts: Facts) -> Situation:
     return without_lapsed_parameters(policy.situation(facts, {}))
 
 
-def _stuck(host: Situation) -> list[Demand]:
+def _stuck(found: list[Demand]) -> list[Demand]:
     """What fails the host, and no parameter can meet."""
-    return [one for one in judge(host) if one.problem and not (one.edit or one.exception or one.tolerated_by)]
+    return [one for one in found if one.problem and not (one.edit or one.exception or one.tolerated_by)]
 
 
 def _needs_kernel(demand: Demand) -> bool:

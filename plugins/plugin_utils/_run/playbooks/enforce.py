@@ -25,7 +25,7 @@ class Enforce(Changing):
         # The inputs are refused without a policy.
         policy = cast(HostPolicy, host.policy)
         change = wanted_change(policy, found["facts"], found["boot"], memory["managed"])
-        change = with_activation(change, policy, found["facts"], found["boot"], found["runs"]["has_new_files"])
+        change = with_activation(change, policy, found["facts"], found["boot"])
         remembered: Memory = {"managed": change["managed"], "last": memory["last"], "hold": None, "undone": None}
         if change["after"] != change["before"]:
             remembered["last"] = {

@@ -62,6 +62,10 @@ class Servers(QuickFleet):
     def enforce(self, need, **variables):
         return self.run("enforce", policy={"rules": [{"name": "needs", **NEEDS[need]}]}, reboot_ok=True, **variables)
 
+    def audit(self, need):
+        done = self.run("audit", "audit", policy={"rules": [{"name": "needs", **NEEDS[need]}]}).failed()
+        return done.report["hosts"]["a"]["policy"]
+
     def reboots(self):
         return sorted(len(host.boots) for host in self.values())
 
@@ -70,7 +74,9 @@ class Servers(QuickFleet):
 def test_what_is_installed_is_activated_by_one_approved_reboot(tmp_path, need):
     fleet = Servers(tmp_path, "a", "b")
     assert fleet.enforce(need).failed().says("breaks the policy") and fleet.reboots() == [0, 0]
+    assert fleet.audit(need) == "not_fixable"
     fleet.install(need)
+    assert fleet.audit(need) == "pending_reboot"
     files = fleet["a"].files()
 
     preview = fleet.enforce(need, check=True).succeeded()
@@ -125,6 +131,7 @@ def test_microcode_needs_an_initramfs_that_was_written_since_the_host_started(tm
     fleet.install("microcode")
     boot_trees.write(fleet["a"].root, "proc/stat", f"btime {int(time.time()) + started}\n")
 
+    assert fleet.audit("revision") == ("pending_reboot" if reboots else "not_fixable")
     done = fleet.enforce("revision")
 
     assert fleet.reboots() == [reboots] and done.says("rebuild the initramfs") != bool(reboots)
