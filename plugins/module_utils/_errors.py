@@ -13,6 +13,10 @@ class Refusal(MitigationError):
     """The host cannot do this safely. Nothing was written, so the rest of the fleet can go on."""
 
 
+class Occupied(Refusal):
+    """Other people's work is in the way of a reboot."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence, with its leading space, that names the closest choice; empty when none is close."""
     closest = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0.7)

@@ -3,11 +3,11 @@
 
 import contextlib
 import time
-from typing import TYPE_CHECKING, Any, Callable, Dict, List, NamedTuple, Optional, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Type
 
 from .._boot.facts import describe_boot
 from .._condition import read_condition
-from .._errors import MitigationError, Refusal
+from .._errors import MitigationError, Occupied, Refusal
 from .._host import Host
 from .._secrets import unmask
 from . import return_timer, run_time, watchdog
@@ -84,7 +84,7 @@ def arm(
     """Make the next boot, and only that one, a trial of `line`."""
     keep_in_touch(call.host, call.lease)
     require_same_boot(call.host, in_boot)
-    _refuse(_tenant_refusals(call, exposes))
+    _refuse(_tenant_refusals(call, exposes), Occupied)
     switch = call.switch(method)
     require_planned_line(switch.stack, default_line)
     return_timer.install(call.host, return_seconds, switch.disarm_command(), description)
@@ -109,7 +109,7 @@ def head_home(
     with contextlib.suppress(MitigationError):
         run_time.undo(host)
     if reboot and spare_tenants and not in_trial(host):
-        _refuse(_tenant_refusals(call, exposes=False))
+        _refuse(_tenant_refusals(call, exposes=False), Occupied)
     reboot = reboot or in_trial(host)
     switch = call.switch()
     switch.disarm()
@@ -295,6 +295,6 @@ def _tenant_refusals(call: Call, exposes: bool) -> List[str]:
     return tenant_refusals(call.host, call.waivers) + exposed
 
 
-def _refuse(refusals: List[str]) -> None:
+def _refuse(refusals: List[str], kind: Type[Refusal] = Refusal) -> None:
     if refusals:
-        raise Refusal(" ".join(refusals))
+        raise kind(" ".join(refusals))

@@ -116,7 +116,7 @@ def trial_notes(host: HostContext) -> list[str]:
     """What the operator should know about a host before consenting to trials."""
     notes = list(host.survey["boot"]["notes"])
     if host.survey["runs"]["tenants"]:
-        notes.append("Other people's work runs here. If any is left after the drain hook, the host will be refused.")
+        notes.append("Other people's work runs here. If any is left after the drain hook, the host is passed over.")
     return notes
 
 

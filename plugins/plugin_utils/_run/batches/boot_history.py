@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ..._model.records import ArmedRecord, AskedBoot, FailureRecord, Record, of_kind
 
 # The host raises these before it changes anything.
-_HARMLESS = ("Refusal", "RebootedUnasked")
+_HARMLESS = ("Refusal", "Occupied", "RebootedUnasked")
 
 
 @dataclass

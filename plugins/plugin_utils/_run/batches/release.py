@@ -67,9 +67,15 @@ def release(host: HostContext) -> TaskResult:
 
 
 def _was_only_refused_a_drain(host: HostContext, sequence: BootSequence) -> bool:
-    """A host that stops answering in its drain has a fault of its own."""
-    failures = [(one["hook"], one["status"]) for one in host.history.failures]
-    return failures == [("drain", "failed")] and sequence.is_home() and not (host.follow_up or sequence.left_default())
+    is_refused = [_is_refused_drain(host, failure) for failure in host.history.failures] == [True]
+    return is_refused and sequence.is_home() and not (host.follow_up or sequence.left_default())
+
+
+def _is_refused_drain(host: HostContext, failure: FailureRecord) -> bool:
+    """So is one that passes and leaves tenants behind. A host that stops answering in it has a fault of its own."""
+    if failure["error_kind"] == "Occupied":
+        return hooks.may_move_tenants(host.settings)
+    return (failure["hook"], failure["status"]) == ("drain", "failed")
 
 
 def _passed_over(host: HostContext, failure: str) -> OutcomeRecord:
@@ -94,7 +100,7 @@ def _outcome(host: HostContext, sequence: BootSequence, failure: str) -> Outcome
         earlier = host.history.latest(OutcomeRecord)
         reason = f"{earlier['reason'] or ''} What an earlier run had left undone is now done.".strip()
         return earlier | {"reason": reason}
-    if [one["error_kind"] for one in failures] == ["Refusal"] and not sequence.left_default():
+    if [one["error_kind"] for one in failures] in (["Refusal"], ["Occupied"]) and not sequence.left_default():
         status = rebooting_behaviour_of(host).refused_status
     elif failures:
         status = "failed" if home else failures[-1]["status"]
@@ -134,7 +140,8 @@ def close_unclaimed(host: HostContext, status: Status, reason: str) -> None:
 
 
 def _end(host: HostContext, is_safe: bool) -> None:
-    done = "done, and back on its default entry" if host.reach == "boot" else "done"
+    where = "still running the new line from its trial" if sequence_of(host).is_kept() else "back on its default entry"
+    done = f"done, and {where}" if host.reach == "boot" else "done"
     host.say(host.history.latest(OutcomeRecord)["reason"] or done)
     if left := host.history.left:
         host.run.stop(f"{host.name} is left {in_words(left)}.")

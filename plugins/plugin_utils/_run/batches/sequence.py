@@ -115,6 +115,10 @@ class BootSequence:
         """Record what the run did here. Returns the status and reason of a host that had no failure."""
         return "audited", "Restored."
 
+    def is_kept(self) -> bool:
+        """Whether the host goes on running its trial, in place of a boot of the default entry."""
+        return False
+
     def boots(self) -> list[BootHistory]:
         return boots_in(self.history.of_attempt)
 

@@ -114,9 +114,11 @@ class ChangeSequence(BootSequence):
             if problems:
                 raise MitigationError(" ".join(problems))
 
+    def is_kept(self) -> bool:
+        return any(boot.asked.get("keep") and not boot.may_have_rebooted() for boot in self._writes("adopt"))
+
     def conclude(self, failure: str | None) -> tuple[Status, str | None]:
-        is_kept = any(boot.asked.get("keep") and not boot.may_have_rebooted() for boot in self._writes("adopt"))
-        kept = " ".join([*self.intent["reasons"], "The host goes on running its trial."]) if is_kept else None
+        kept = " ".join([*self.intent["reasons"], "The host goes on running its trial."]) if self.is_kept() else None
         record_change(self.host, self._result(), failure or kept)
         if not (failure or self.interrupts_service()):
             self._look_again()
