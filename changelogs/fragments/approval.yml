@@ -11,3 +11,8 @@ minor_changes:
   - >-
     Enforcement reboots a host once where the policy needs microcode or a kernel that is installed but not running, and
     verifies the result. Such a host used to fail without a reboot.
+    The audit now calls it ``pending_reboot`` instead of ``not_fixable``.
+bugfixes:
+  - >-
+    A run with ``mitigation_digest``, or an approved AWX workflow, fails if an approved change has not been made and the
+    policy no longer asks for it. It used to pass.

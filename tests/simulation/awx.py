@@ -42,7 +42,8 @@ class Awx:
     def set_time_of_day(self, hours):
         self._fleet.wait((hours * 3600 - time.time() - self._fleet.waited) % 86400)
 
-    def workflow(self, name, approve=True, **answers):
+    def workflow(self, name, approve=lambda: True, **answers):
+        """`approve` is called at the approval node, for its answer."""
         assert set(answers) <= set(questions(WORKFLOWS[name]))
         nodes = {node["identifier"]: node for node in WORKFLOWS[name]["simplified_workflow_nodes"]}
         run = WorkflowRun(self._fleet.folder / f"workflow{next(self._numbers)}")
@@ -50,7 +51,7 @@ class Awx:
         following, artifacts = list(nodes)[:1], {}
         while following:
             (node,) = map(nodes.get, following)
-            passed = approve if "approval_node" in node else self._node(run, node, artifacts, answers)
+            passed = approve() if "approval_node" in node else self._node(run, node, artifacts, answers)
             following = node.get("always_nodes", []) + node.get("success_nodes" if passed else "failure_nodes", [])
             run.is_green &= passed or bool(following)
         return run

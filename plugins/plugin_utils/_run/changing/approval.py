@@ -6,13 +6,17 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from ....module_utils._cmdline import contains
 from ....module_utils._errors import MitigationError
 from ....module_utils._trial import steps
+from ....module_utils._trial.default_line import is_running
 from ..._model.calls import Approval
 from ..._model.policy import BoundChange
-from ..._model.records import DigestRecord, of_kind, stamped
+from ..._model.records import ChangeRecord, DigestRecord, of_kind, stamped
 from ..._model.store import read_records, save_record
+from ..._policy.enforce.activation import not_running
 from ..._policy.enforce.digest import digest, is_part_of
+from ..._policy.tokens import difference
 from .. import plan_text
 from ..bridge import awx
 from ..context import HostContext
@@ -23,6 +27,10 @@ Changes = Mapping[str, BoundChange]
 
 # So many hosts keep the whole list, for the sake of those that the first run did not reach.
 _KEEPERS = 3
+_UNKNOWN = (
+    "No host of this run needs a change, and none knows the approved digest {}, so what it approves may not have "
+    "been done. Check the policy and the hosts, or run this in the preview's folder, which has the approved list."
+)
 
 
 def settle(hosts: list[HostContext], changes: Changes) -> tuple[str, str | None]:
@@ -33,8 +41,12 @@ def settle(hosts: list[HostContext], changes: Changes) -> tuple[str, str | None]
         stored = {
             host.name: one for host in seen if (one := host.survey["runs"]["approval"]) and one["digest"] == given
         }
-        approved = _whole_list(first, given, changes, stored) or _own_changes(stored)
+        whole = _whole_list(first, given, changes, stored)
+        approved = _own_changes(stored) if whole is None else whole
         if not (refusal := _refusal(changes, approved, given)):
+            if whole is None and not approved:
+                first.object_to_job(_UNKNOWN.format(given))
+            _object_to_dropped([host for host in seen if host.name not in changes], approved, given)
             _prepare([host for host in seen if host.name in approved], given, approved, stored)
             return given, None
     record: DigestRecord = {"kind": "digest", "digest": digest(changes), "changes": dict(changes)}
@@ -51,9 +63,7 @@ def _whole_list(first: HostContext, given: str, changes: Changes, stored: Mappin
     """All that was approved, from wherever it can be had. The digest shows which list that is."""
     lists = [changes, {**changes, **_own_changes(stored)}, *(one["changes"] for one in stored.values())]
     found = next((one for one in lists if digest(one) == given), None)
-    if found is None and not _own_changes(stored).keys() >= changes.keys():
-        return _previewed(first, given)
-    return found
+    return _previewed(first, given) if found is None else found
 
 
 def _previewed(first: HostContext, given: str) -> Changes | None:
@@ -89,6 +99,39 @@ def _refusal(changes: Changes, approved: Changes, given: str) -> str | None:
         f"The approved digest {given} does not cover the changes needed now. {' '.join(causes)} Nothing was changed. "
         f"{again}, or go on without those hosts: --limit '!{(new + other)[0]}'."
     )
+
+
+def _object_to_dropped(hosts: list[HostContext], approved: Changes, given: str) -> None:
+    """Of the hosts that need no change now. They hold up no other, but the run has not done what was approved."""
+    unchanged = (host for host in hosts if not host.history.closed or _was_left_unchanged(host))
+    dropped = [host.name for host in unchanged if host.name in approved and not _has(host, approved[host.name])]
+    if dropped:
+        hosts[0].object_to_job(
+            f"The digest {given} approves a change on {plan_text.names(dropped)} that has not been made, and is no "
+            "longer called for: the policy or the inventory has changed. Give the approved ones, or review the "
+            "changes with --check --diff, and approve again."
+        )
+
+
+def _was_left_unchanged(host: HostContext) -> bool:
+    change = host.history.last(ChangeRecord)
+    return change is not None and change["result"] == "unchanged"
+
+
+def _has(host: HostContext, change: BoundChange) -> bool:
+    """Whether the change is in place, whatever else has been edited on the line since."""
+    facts, boot = host.survey["facts"], host.survey["boot"]
+    default, running = boot["lines"]["default"] or "", facts["kernel"]["cmdline"] or ""
+    add, remove = difference(change["before"], change["after"])
+    if change["activates"]:
+        if set(change["activates"]) & set(not_running(facts, boot)):
+            return False
+    elif not (add or remove) and default == change["after"]:
+        # It was to correct only the running kernel, or only what future ones get.
+        owes_reboot = change["reboot"] and not is_running(default, running)
+        return not (owes_reboot or (change["write"] and host.survey["runs"]["half_written"]))
+    lines = [default, running] if change["reboot"] else [default]
+    return all([token for token in add + remove if contains(line, token)] == add for line in lines)
 
 
 def _prepare(hosts: list[HostContext], given: str, approved: Changes, stored: Mapping[str, Approval]) -> None:

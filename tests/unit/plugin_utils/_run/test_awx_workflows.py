@@ -48,7 +48,7 @@ def test_the_hosts_of_a_slice_without_results_fail_the_workflow_and_show_in_the_
 
 def test_an_approved_run_with_no_answers_makes_the_change_and_a_denied_one_does_not(tmp_path):
     fleet = fleet_of(tmp_path, "a", "b")
-    denied = Awx(fleet).workflow(APPROVE, approve=False)
+    denied = Awx(fleet).workflow(APPROVE, approve=lambda: False)
     assert not denied.is_green and not changed(fleet)
     assert re.search(r"mitigation_digest=\w+ \('Approved digest' in the survey\)", denied.jobs["preview"].output)
     assert " -e " not in denied.jobs["preview"].output
@@ -67,6 +67,15 @@ def test_an_approved_run_that_leaves_a_change_unmade_fails(tmp_path, dying, answ
     run = Awx(fleet_of(tmp_path, bad="a"), dying).workflow(APPROVE, **answers)
 
     assert not run.is_green and run.jobs["report"].says(message) and run.report["hosts"]
+
+
+def test_an_approved_run_fails_if_its_policy_no_longer_asks_for_the_change(tmp_path):
+    fleet, policy = fleet_of(tmp_path, bad="a"), tmp_path / "policy.yml"
+    policy.write_text("rules: [{name: all, forbid: mitigations=off}]")
+
+    run = Awx(fleet).workflow(APPROVE, lambda: policy.write_text("rules: [{name: all}]"), mitigation_policy=str(policy))
+
+    assert not run.is_green and run.jobs["report"].says("a change on a that has not been made") and not changed(fleet)
 
 
 def test_a_rollout_takes_as_many_windows_as_it_needs_and_reboots_only_in_them(tmp_path):
@@ -110,7 +119,7 @@ def test_a_slice_says_why_it_cannot_see_a_host():
 
 
 def test_a_preview_names_every_host(tmp_path):
-    run = Awx(fleet_of(tmp_path, bad="abcdefgh")).workflow(APPROVE, approve=False)
+    run = Awx(fleet_of(tmp_path, bad="abcdefgh")).workflow(APPROVE, approve=lambda: False)
 
     assert run.jobs["preview"].says("a, b, c, d, e, f, g, h: remove mitigations=off")
 

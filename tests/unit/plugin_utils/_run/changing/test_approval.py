@@ -123,6 +123,21 @@ def test_a_new_host_or_another_change_is_refused_by_name(tmp_path):
     rollout.window(limit=[other]).succeeded()
 
 
+@pytest.mark.parametrize("state", ["previewed", "elsewhere", "begun", "staged"])
+def test_a_policy_that_drops_an_approved_change_fails_the_run(tmp_path, state):
+    rollout = Rollout(tmp_path, "ab")
+    if state in ("begun", "staged"):
+        rollout.window(1, reboot_ok=state == "begun", stage=True).succeeded()
+    waiting = rollout.waiting()
+    lax = {"rules": [{"name": "anything"}]}
+
+    done = rollout.window(folder="previews/2" if state == "previewed" else None, limit=waiting, policy=lax).failed()
+
+    dropped = f"approves a change on {', '.join(waiting)} that has not been made"
+    assert done.says("none knows the approved digest" if state == "elsewhere" else dropped)
+    assert rollout.waiting() == waiting
+
+
 def test_a_host_cannot_approve_a_change_for_another(tmp_path):
     rollout = Rollout(tmp_path, "abn", previewed=list("ab"))
     rollout.window(1, limit=list("ab")).succeeded()
