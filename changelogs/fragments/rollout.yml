@@ -7,8 +7,9 @@ minor_changes:
   - >-
     ``mitigation_canaries`` chooses the hosts that go first. The plan names them, and picks one for any other kind of host.
   - >-
-    The playbooks that change hosts write ``plan.md`` for the change ticket, with the batches, canaries, reboots, hours,
-    windows, the hosts passed over and the digest. A preview prints it last, and a run ends with what is left to do.
+    The playbooks that change hosts write ``plan.md`` for the change ticket, with the policy, the command, the batches,
+    canaries, reboots, hours, windows, the hosts passed over and the digest. A preview prints it last, and a run
+    ends with what is left to do.
   - >-
     The audit's report and metrics show the hosts that a rollback holds, and when each exception expires.
   - >-
@@ -22,5 +23,6 @@ breaking_changes:
     A ``mitigation_deadline`` that is a time of day, and passed within the last 6 hours, is refused instead of being read as
     tomorrow. Give the date too if you mean tomorrow.
   - >-
-    A host whose drain hook fails is put back, passed over and tried again at the end, and no longer fails the job. Five such
+    A host whose drain hook fails, or leaves virtual machines or pods behind, is put back, passed over and tried again at
+    the end, and no longer fails the job. Five such
     hosts stop the run and fail the job; set ``mitigation_max_refused_drains=1`` to stop at the first.

@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 from ansible.module_utils.testing import patch_module_args
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.bridge.command_line import command_line
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.bridge.trouble import note_trouble
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.context import HostContext, Unreachable
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.rollout.waves import batches_of
@@ -117,7 +118,8 @@ class _Controller:
     def __init__(self, fleet, scratch, given, check, forks):
         self.fleet, self.scratch, self.check, self.output = fleet, scratch, check, []
         self._inventory = json.loads(fleet.inventory.read_text())["fleet"]
-        self._extra = json.loads(json.dumps(given, default=str))
+        self.given = json.dumps(given, default=str)
+        self._extra = json.loads(self.given)
         self._extra |= {
             "ansible_forks": forks,
             "ansible_version": {"full": "simulated"},
@@ -184,6 +186,10 @@ class _Ansible:
 
     def inventory_was_given(self):
         return True
+
+    def command_line(self):
+        options = {"inventory": ["hosts"], "args": ["site.yml"], "forks": self.variables["ansible_forks"]}
+        return command_line(options | {"extra_vars": [self._controller.given]}, True)
 
     def check_hook(self, path):
         return False

@@ -66,6 +66,9 @@ class Ansible(Protocol):
 
     def inventory_was_given(self) -> bool: ...
 
+    def command_line(self) -> list[str]:
+        """The words that started the run, with no secret among them."""
+
     def check_hook(self, path: str) -> bool:
         """Raise if Ansible could not run all of this task file. Returns whether that depends on the host."""
 

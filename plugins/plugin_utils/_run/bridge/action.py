@@ -17,6 +17,7 @@ from ..._inputs.values import plain
 from ..context import NoAnswer, TaskResult, Unreachable
 from ..scratch import Scratch
 from . import awx, awx_words
+from .command_line import command_line
 from .hook_check import HookCheck
 
 _PASSED_ON = ("warnings", "deprecations")
@@ -103,6 +104,9 @@ class Bridge:
     def login(self) -> str | None:
         user = self._action._play_context.remote_user
         return str(user) if user else None
+
+    def command_line(self) -> list[str]:
+        return command_line(context.CLIARGS, self.inventory_was_given())
 
     def inventory_was_given(self) -> bool:
         sources, origin = constants.config.get_config_value_and_origin("DEFAULT_HOST_LIST")

@@ -1,15 +1,18 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The plan for a change ticket, and at the end what is left of it. plan.md names every host, and the terminal a few."""
 
+import shlex
 import time
 from collections import defaultdict
 from collections.abc import Iterable
 
 from ....module_utils._errors import MitigationError
+from ..._model.policy import Policy
 from ..._model.records import OutcomeRecord
 from ..._report.render.documents import render_plan
 from ..._report.wording import count
 from .. import folder, plan_text, reserve
+from ..bridge import awx
 from ..bridge.awx_words import file_lines
 from ..context import HostContext
 from ..plan_text import duration, names
@@ -35,6 +38,8 @@ def write_plan(hosts: list[HostContext], how_to_go_on: str | None) -> str:
         "plan.md.j2",
         run=first.run,
         digest=first.scratch.digest.find(),
+        policies=_policies(hosts),
+        command=_command(first),
         figures=figures,
         details=details,
         canaries=first.scratch.canary.all(),
@@ -46,6 +51,29 @@ def write_plan(hosts: list[HostContext], how_to_go_on: str | None) -> str:
     lines = ["", *(f"{label}: {text}" for label, text in figures.items()), *_batch_lines(course)] if figures else []
     lines += ["", "Held up:", *plan_text.grouped(course.blocked.items())] if course.blocked else []
     return "\n".join([details, *lines]).strip("\n")
+
+
+def _policies(hosts: list[HostContext]) -> str:
+    named = _by_reason((host.name, _title(policy)) for host in hosts if (policy := host.settings["policy"]))
+    if [len(those) for those in named.values()] == [len(hosts)]:
+        return next(iter(named))
+    return "; ".join(f"{policy} for {names(those)}" for policy, those in named.items())
+
+
+def _title(policy: Policy) -> str:
+    return policy["name"] or f"unnamed, with the rules {names([rule['name'] for rule in policy['rules']])}"
+
+
+def _command(first: HostContext) -> str | None:
+    """That carries the plan out. Under AWX a template does."""
+    if awx.is_awx(first.ansible.variables):
+        return None
+    behaviour, words = rebooting_behaviour_of(first), first.ansible.command_line()
+    # Of two values for one variable the later counts.
+    has_consent = first.settings["stage"] or first.consent
+    wanted = [] if has_consent else [f"{behaviour.consent_variable(first)}=true"]
+    wanted += [f"mitigation_digest={digest}"] if (digest := first.scratch.digest.find()) else []
+    return shlex.join(words + [word for one in wanted if one not in words for word in ("-e", one)])
 
 
 def _reason(host: HostContext) -> str | None:

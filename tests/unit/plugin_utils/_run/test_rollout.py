@@ -3,13 +3,16 @@
 
 import datetime
 import re
+import shlex
 import time
 
 import pytest
+from ansible.parsing.splitter import parse_kv
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._inputs import values
 
 from tests.simulation.fleet import hooks
+from tests.simulation.in_process import QuickFleet
 from tests.simulation.racks import ENFORCE, MEASURE, RackedFleet
 from tests.support import boot_trees
 
@@ -137,6 +140,25 @@ def test_a_host_that_refuses_twice_is_left_as_it_was_and_named(tmp_path):
     assert re.search(r"\| a \| Passed over.*drain says no", plan_of(done))
 
 
+@pytest.mark.parametrize(("verb", "variables"), [("enforce", ENFORCE | {"canaries": "a"}), ("ab", MEASURE)])
+def test_a_drain_that_leaves_tenants_behind_counts_as_refused(tmp_path, verb, variables):
+    fleet = unracked(tmp_path, "abc")
+    tenants = {name: boot_trees.write(fleet[name].root, "proc/4711/comm", "qemu-system-x86\n") for name in "ab"}
+    files = fleet["b"].files()
+
+    def drain(name, __):
+        if fleet.hook_calls[name] == ["drain", "undrain", "drain"] and name == "a":
+            tenants[name].unlink()
+
+    fleet.failing_hooks["drain"] = drain
+    done = fleet.run(verb, **variables, **hooks(tmp_path)).succeeded()
+
+    assert [count > 0 for count in boots(fleet)] == [True, False, True] and fleet.hook_calls["a"][-1] == "undrain"
+    assert fleet.hook_calls["b"] == ["drain", "undrain"] * 2 and not done.report["hosts"]["b"]["left"]
+    assert verb == "ab" or fleet["b"].files() == files
+    assert re.search(r"Left to do: 1 host.*\n  b: Passed over.*runs virtual machines", done.output)
+
+
 def test_a_job_that_could_drain_no_host_fails(tmp_path):
     fleet = refusing(unracked(tmp_path, "a"), "a")
     assert fleet.run("enforce", **ENFORCE, **hooks(tmp_path)).failed().says("No host could be drained")
@@ -215,3 +237,18 @@ def test_the_plan_is_written_and_printed_last_and_the_run_follows_it(tmp_path):
     batches = [row.split(", ") for row in re.findall(r"^\| \d+ \| (.*?) \|", plan, re.MULTILINE)]
     fleet.run("enforce", limit=list("abcd"), **ENFORCE, **common).succeeded()
     assert fleet.drained_in_order == [name for batch in batches for name in batch] and sum(boots(fleet)) == 9
+
+
+def test_the_plan_names_its_policy_and_the_command_that_carries_it_out(tmp_path):
+    fleet = QuickFleet(tmp_path, "a", line=f"{boot_trees.LINE} mitigations=off")
+    given = {"policy": "kernel-defaults", "ticket": "CHG 1", "extra": {"ansible_password": "s3cret"}}
+
+    plan = plan_of(fleet.run("enforce", check=True, **given).succeeded())
+
+    words = shlex.split(re.search(r"^    (ansible-playbook .*)$", plan, re.MULTILINE)[1])
+    assert "| Policy | Kernel defaults |" in plan and "s3cret" not in plan and words[1:4] == ["-i", "hosts", "site.yml"]
+    extra = {name: value for word in words[7::2] for name, value in parse_kv(word).items()}
+    assert (extra["mitigation_ticket"], extra["ansible_password"]) == ("CHG 1", "...")
+    assert f"| Digest | {extra['mitigation_digest']} |" in plan
+    fleet.run("enforce", extra=extra).succeeded()
+    assert boots(fleet) == [3]
