@@ -8,7 +8,8 @@ import jsonschema
 import pytest
 import yaml
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy import load, selector
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy import selector
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read import load
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._policy.read.load import load_policy
 
 from tests.support.policy_support import CATALOGUE, facts, policy
