@@ -19,7 +19,7 @@ _ANOTHER_KERNEL = re.compile(rf"{UPDATE_KERNEL.text}|update to a kernel|Use a cu
 
 def awaited(found: list[Demand], facts: Facts, boot: BootFacts, line: str) -> dict[str, list[Demand]]:
     """What a boot of the default entry with this line would start, each with the unmet demands that need it."""
-    stuck, release, default = _stuck(found), facts["kernel"]["release"], boot["default_kernel"]
+    stuck, release, default = _stuck(found), facts["kernel"]["release"], boot.get("default_kernel")
     needs: dict[str, list[Demand]] = {}
     if default and release and _version(default) > _version(release):
         needs[f"Linux {default}"] = list(filter(_needs_kernel, stuck))
