@@ -49,7 +49,7 @@ def _pairs(written: object) -> Iterator[Tuple[object, object]]:
             if re.match(_NOT_A_ROW, line):
                 continue
             row = re.search(_INTEL_ROW, line) or re.match(_AMD_LINE, line)
-            row = row or re.fullmatch(r"(.*\w)[:,|\s]+(0x\w+|none)", line)
+            row = row or re.fullmatch(r"(.*\w)[:,;|\s]+(0x\w+|none)", line)
             if not row:
                 raise MitigationError(
                     f"{shown(line)} is not a CPU and a revision. Write it like '06-6a-06: 0xd000404'."
@@ -61,9 +61,14 @@ def cpu_patterns(written: object, vendor: str) -> List[str]:
     items = written if isinstance(written, list) else [written]
     if len(items) > _MOST_CPUS or not all(isinstance(item, str) for item in items):
         raise MitigationError(f"Give at most {_MOST_CPUS} CPUs, each in quotes: YAML takes some of them for numbers.")
-    texts = (" ".join(str(item).lower().replace("\u2013", "-").split()) for item in items)
+    texts = (_tidied(str(item)) for item in items)
     words = (word for text in texts for word in ([text] if "family" in text else re.split(r" - |[,; ]+", text)))
     return [_pattern(word, vendor) for word in words if word]
+
+
+def _tidied(text: str) -> str:
+    """Text that is copied from a web page has its dashes and its spaces, some of them invisible."""
+    return " ".join(re.sub("[\u2010-\u2014]", "-", text.lower().replace("\u200b", "")).split())
 
 
 def _pattern(word: str, vendor: str) -> str:
@@ -113,7 +118,7 @@ def _revisions(written: object) -> List[int]:
     items = written if isinstance(written, list) else [written]
     if not all(isinstance(item, str) or item is None for item in items):
         raise MitigationError("Put the revision in quotes: YAML reads 00000100 as 64, and 0x100 as 256.")
-    text = " ".join(str(item or "") for item in items).strip().lower()
+    text = _tidied(" ".join(str(item or "") for item in items))
     if text in _NO_FIX:
         return []
     words = re.split(r" - |[,;/ ]+", text)

@@ -84,6 +84,8 @@ def load_catalogue(value: object) -> dict[str, Any]:
     """Checked additions, for the modules' `catalogue` option, from a path, YAML text or a mapping."""
     path, document = load_document(value or {}, "catalogue")
     with place(str(path or "mitigation_catalogue")):
+        if path and document is None:
+            raise MitigationError("The file is empty. Save it again, or leave mitigation_catalogue out.")
         Catalogue(document)
     return dict(_plain(document or {}))
 

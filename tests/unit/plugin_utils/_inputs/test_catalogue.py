@@ -35,6 +35,12 @@ def test_every_source_gives_the_same(tmp_path):
         assert load_catalogue(source) == load_catalogue(ADDITIONS)
 
 
+def test_an_empty_file_is_no_catalogue(tmp_path):
+    (tmp_path / "advisory.yml").touch()
+    with pytest.raises(MitigationError, match=r"advisory\.yml: The file is empty"):
+        load_catalogue(tmp_path / "advisory.yml")
+
+
 def test_a_new_flaw_is_known_everywhere():
     catalogue = Catalogue(json.loads(json.dumps(yaml.safe_load(ADDITIONS))))
     assert catalogue.find_vulnerabilities("drip") == catalogue.find_vulnerabilities("CVE-2099-0001") == ["new_leak"]

@@ -166,6 +166,8 @@ AMD_README = """Microcode patches in microcode_amd_fam19h.bin:
         ("intel", {"806F7 - 806F8": "0x2B000700 - 0x2c000500"}),
         ("GenuineIntel", {"06_8FH": ["0x2b000700"]}),
         ("intel", ["0x000806f8, 0x2b000700"]),
+        ("intel", ["806F8;0x2b000700"]),
+        ("intel", {"806F7 \u2014 806F8\u200b": "0x2b000700\u00a0\u2013 0x2c000500"}),
         ("intel", {"family 6 model 143 stepping 8": "0x2b000700"}),
         ("amd", AMD_README),
         ("AMD", {"0x00A00F11": "0x0A0011F0"}),
