@@ -186,7 +186,7 @@ def test_other_peoples_work_is_never_exposed(tmp_path):
     done = fleet.run("ab", reboot_ok=True, self_test=True, **hooks(tmp_path)).succeeded()
 
     assert outcome(done, "busy") == ("skipped", None) and done.says("runs virtual machines")
-    assert not fleet["busy"].boots and hook_calls(done, "busy") == ["drain", "undrain"]
+    assert not fleet["busy"].boots and hook_calls(done, "busy") == ["drain", "undrain"] * 2
     assert outcome(done, "waived") == ("audited", True) and len(fleet["waived"].boots) == 2
 
 
