@@ -188,6 +188,7 @@ def test_other_peoples_work_is_never_exposed(tmp_path):
     assert outcome(done, "busy") == ("skipped", None) and done.says("runs virtual machines")
     assert not fleet["busy"].boots and hook_calls(done, "busy") == ["drain", "undrain"] * 2
     assert outcome(done, "waived") == ("audited", True) and len(fleet["waived"].boots) == 2
+    assert f"ansible-playbook -i {fleet.inventory} " in (done.folder / "plan.md").read_text()
 
 
 def test_a_host_that_is_unhealthy_at_home_stays_out_of_service_and_stops_the_run(tmp_path):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ansible.module_utils.common.yaml import yaml_load
+from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.splitter import parse_kv
 
 from ....module_utils._secrets import mask
@@ -29,9 +29,10 @@ def _assignments(given: str) -> Iterator[str]:
     if given.startswith("@"):
         yield given
         return
-    for name, value in (yaml_load(given) if given.startswith("{") else parse_kv(given)).items():
-        is_ours, text = name.startswith(variables.PREFIX), str(value)
-        is_plain = value is not None and not _STRUCTURE.search(text) and mask(text) == text and '"' not in text
-        shown = text if is_ours and is_plain else AS_BEFORE
+    for name, value in (DataLoader().load(given) if given.startswith("{") else parse_kv(given)).items():
+        # A value from a vault is no str.
+        text = str(value) if isinstance(value, str | int | float) else AS_BEFORE
+        is_plain = not _STRUCTURE.search(text) and mask(text) == text and '"' not in text
+        shown = text if str(name).startswith(variables.PREFIX) and is_plain else AS_BEFORE
         # Ansible splits the text after -e at its spaces.
         yield f'{name}="{shown}"' if " " in shown else f"{name}={shown}"
