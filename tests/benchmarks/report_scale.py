@@ -18,7 +18,7 @@ from tests.support.fleets import Run, make_facts
 
 SMALL, LARGE, RUNS = 1_000, 10_000, 5
 WORKLOADS = {f"workload_{number}": ("micro" if number % 2 else "application", number / 10) for number in range(10)}
-MOST_SECONDS, MOST_MIB, MOST_GROWTH = 30, 1024, 12
+MOST_SECONDS, MOST_MIB, MOST_GROWTH = 12, 500, 12
 
 
 def full_size_facts(model):
@@ -67,8 +67,8 @@ def main():
     small_wall, small_cpu, _ = measure(SMALL)
     wall, cpu, peak_mib = measure(LARGE)
     print(f"Ten times the hosts take {wall / small_wall:.1f} times the time, and {cpu / small_cpu:.1f} times the CPU.")
-    met = wall < MOST_SECONDS and peak_mib < MOST_MIB and wall / small_wall <= MOST_GROWTH
-    print(f"{'Met' if met else 'Missed'}: under {MOST_SECONDS} s and {MOST_MIB} MiB, at most {MOST_GROWTH} times.")
+    met = wall <= MOST_SECONDS and peak_mib <= MOST_MIB and wall / small_wall <= MOST_GROWTH
+    print(f"{'Met' if met else 'Missed'}: within {MOST_SECONDS} s and {MOST_MIB} MiB, at most {MOST_GROWTH} times.")
     return 0 if met else 1
 
 

@@ -2,6 +2,7 @@
 """Which hosts are alike, and so are measured and reported together. See docs/method.md."""
 
 import fnmatch
+import functools
 import json
 import re
 from collections import Counter, defaultdict
@@ -56,7 +57,10 @@ def planning_cohort(facts: Mapping[str, Any], groups: Sequence[str], keys: Seque
 
 def experiment_cohorts(hosts: Sequence[PlannedHost], cohort_by: Sequence[str] = ()) -> list[str]:
     """Each host's cohort, in the order given. Like hardware is split by its settings, and named by its groups."""
-    keys = [_settings_key(host.settings, compares_options(cohort_by)) for host in hosts]
+    # In a report, like hosts share one object.
+    distinct = {id(host.settings): host.settings for host in hosts}
+    by_identity = {one: _settings_key(settings, compares_options(cohort_by)) for one, settings in distinct.items()}
+    keys = [by_identity[id(host.settings)] for host in hosts]
     by_hardware: dict[str, dict[str, list[PlannedHost]]] = defaultdict(lambda: defaultdict(list))
     for key, host in sorted(zip(keys, hosts, strict=True), key=lambda pair: (pair[1].name, pair[0])):
         by_hardware[_with_method(host)][key].append(host)
@@ -157,7 +161,12 @@ def _default_traits(facts: Mapping[str, Any]) -> list[str]:
 
 def cpu_name(facts: Mapping[str, Any]) -> str:
     name = fact(facts, "cpu.model_name") or fact(facts, "cpu.vendor") or "Unknown CPU"
-    return " ".join(re.sub(r"\((R|TM|tm)\)", "", str(name)).split())
+    return _without_marks(str(name))
+
+
+@functools.lru_cache(maxsize=256)
+def _without_marks(name: str) -> str:
+    return " ".join(re.sub(r"\((R|TM|tm)\)", "", name).split())
 
 
 def fact(facts: Mapping[str, Any] | None, path: str) -> Any:

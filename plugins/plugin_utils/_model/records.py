@@ -414,9 +414,12 @@ def kind_of(record_type: type) -> str:
     return str(get_args(record_type.__annotations__["kind"])[0])
 
 
+_KINDS = {record_type: kind_of(record_type) for record_type in get_args(Record)}
+
+
 def of_kind(records: Iterable[Record], record_type: type[AnyRecord]) -> list[AnyRecord]:
-    kind = kind_of(record_type)
-    return [cast(AnyRecord, record) for record in records if record["kind"] == kind]
+    kind = _KINDS[record_type]
+    return cast("list[AnyRecord]", [record for record in records if record["kind"] == kind])
 
 
 def last_of(records: Iterable[Record], record_type: type[AnyRecord]) -> AnyRecord | None:

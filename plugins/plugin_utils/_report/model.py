@@ -2,6 +2,7 @@
 """What is kept of the records while a report is built."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -40,6 +41,7 @@ class Metric(NamedTuple):
         return math.exp(score if self.better == "higher" else -score)
 
 
+@functools.cache
 def overall(category: Category) -> Metric:
     return Metric("overall", category, "", "higher", True, "", category)
 
@@ -67,7 +69,7 @@ class ScoredBoot:
 
     def index_score(self, tools: Sequence[Sequence[Metric]]) -> float:
         """One vote a tool, however many workloads it ran."""
-        return sum(sum(self.scores[metric] for metric in own) / len(own) for own in tools) / len(tools)
+        return sum([sum(map(self.scores.__getitem__, own)) / len(own) for own in tools]) / len(tools)
 
 
 class Observed(NamedTuple):
@@ -203,7 +205,10 @@ def collected(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    return collected((key(item), item) for item in items)
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def by_hosts(rows: Iterable[Row], likeness: Callable[[Row], Hashable] | None = None) -> list[Row]:

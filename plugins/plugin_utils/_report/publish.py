@@ -20,6 +20,7 @@ from .build import DAMAGE, build_report, catalogue_of
 from .read.inputs import Inputs
 from .render.documents import render_markdown, render_page
 from .render.draft import DRAFT_FILE, draft_policy
+from .render.json_text import report_json
 from .render.junit import junit_xml
 from .render.lists import hosts_csv, inventory_text
 from .render.overview import cohort_views
@@ -67,8 +68,7 @@ def publish(
     views, advice, folder = cohort_views(report), policy_text(report["recommendations"]), Path(folder).expanduser()
     try:
         records.copy_to(folder)
-        # A value a line, for grep and diff. Indenting would take three times as long.
-        _write(folder / "report.json", [json.dumps(report, allow_nan=False, separators=(",\n", ": ")), "\n"])
+        _write(folder / "report.json", report_json(report))
         _write(folder / "samples.csv", samples_csv(cohorts, report))
         _write(folder / "report.md", [render_markdown(report, views)])
         _write(folder / "report.html", [render_page(report, views)])

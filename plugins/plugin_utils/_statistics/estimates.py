@@ -2,7 +2,7 @@
 """From runs to one score a boot, and from scores to differences. All on the log scale. See docs/method.md."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from .._model.records import Better
@@ -13,8 +13,8 @@ FEWEST_COHORT_HOSTS = 3
 # Below this, a variance is the rounding error of equal numbers.
 _NO_VARIANCE = 1e-24
 
-Point = tuple[int, float]
-"""A boot's place in its host's schedule, and its score."""
+Scores = Mapping[int, float]
+"""By the boot's place in its host's schedule."""
 
 
 class Estimate(NamedTuple):
@@ -32,13 +32,13 @@ class Estimate(NamedTuple):
         return None if self.error is None else two_sided_probability(self.difference / self.error, self.degrees)
 
 
-def mean(values: Sequence[float]) -> float:
+def mean(values: Collection[float]) -> float:
     return math.fsum(values) / len(values)
 
 
 def boot_score(values: Sequence[float | None], better: Better, fewest: int = FEWEST_RUNS) -> float | None:
     """The mean logarithm without the best and the worst run, signed so that more is better."""
-    logarithms = sorted([math.log(value) for value in values if value is not None])
+    logarithms = sorted(map(math.log, filter(None, values)))
     if not logarithms or len(logarithms) < fewest:
         return None
     score = mean(logarithms[1:-1] or logarithms)
@@ -53,14 +53,14 @@ def printed_step(values: Sequence[float]) -> float:
     return 0.0
 
 
-def host_estimate(reference: Sequence[Point], profile: Sequence[Point], step: float = 0.0) -> Estimate:
+def host_estimate(reference: Scores, profile: Scores, step: float = 0.0) -> Estimate:
     """The profile against the reference on one host, with a linear drift over the schedule taken out."""
     sides = (reference, profile)
-    levels = [mean([score for __, score in side]) for side in sides]
-    if min(len(reference), len(profile)) < 2:
+    levels = mean(reference.values()), mean(profile.values())
+    if len(reference) < 2 or len(profile) < 2:
         return Estimate(levels[1] - levels[0])
-    places = [mean([place for place, __ in side]) for side in sides]
-    centred = [(place - places[index], score - levels[index]) for index in (0, 1) for place, score in sides[index]]
+    places = [mean(side.keys()) for side in sides]
+    centred = [(place - places[one], score - levels[one]) for one in (0, 1) for place, score in sides[one].items()]
     spread = sum(u * u for u, __ in centred)
     slope = sum(u * v for u, v in centred) / spread
     gap = places[1] - places[0]

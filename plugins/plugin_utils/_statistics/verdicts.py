@@ -18,6 +18,11 @@ def change_percent(difference: float) -> float:
     return 100 * math.expm1(min(difference, _LARGEST_EXPONENT))
 
 
+def rounded_change(difference: float) -> float:
+    """As the report has it, without a negative zero."""
+    return round(change_percent(difference), 4) + 0.0
+
+
 def cost_percent(gain: float) -> float:
     """Performance lost, as a share of that of the profile which is ahead by `gain`."""
     return -change_percent(-gain)

@@ -50,12 +50,10 @@ def assess(facts: Facts, catalogue: Lookup) -> dict[str, Assessment]:
     return _assess_all(_evidence(facts, catalogue), catalogue)
 
 
-def missing_fixes(facts: Facts, catalogue: Lookup) -> list[str] | None:
-    """The fact microcode.missing_fixes by today's catalogue."""
-    running = _number(facts["microcode"]["running"])
-    if facts["virtual"]["guest"] or not running:
-        return None
-    return _missing_fixes(_evidence(facts, catalogue), catalogue)
+def assess_with_fixes(facts: Facts, catalogue: Lookup) -> tuple[dict[str, Assessment], list[str] | None]:
+    """With the fact microcode.missing_fixes by today's catalogue."""
+    host = _evidence(facts, catalogue)
+    return _assess_all(host, catalogue), _missing_fixes(host, catalogue) if host.running and not host.guest else None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -69,7 +67,7 @@ def _number(revision: str | None) -> int | None:
 
 def _evidence(facts: Facts, catalogue: Lookup) -> _Evidence:
     cpu, microcode, log = facts["cpu"], facts["microcode"], facts["kernel"].get("log") or []
-    lines = (one.log_line for one in catalogue.advisories.values() if one.log_line)
+    lines = [one.log_line for one in catalogue.advisories.values() if one.log_line] if log else []
     tokens = (facts["kernel"]["cmdline"] or "").split()
     stopping = (token for token in tokens if "ucode" in token and catalogue.canonical(token) == "dis_ucode_ldr")
     return _Evidence(

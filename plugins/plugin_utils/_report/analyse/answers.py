@@ -26,7 +26,7 @@ from .comparisons import ONE_SIDED, Results, logarithm, significant
 from .confounders import SMT_DIFFERS
 from .crossover import sentences as crossover
 from .crossover.periods import describe_periods, period_notes
-from .setups import describe_setup
+from .setups import describe_setups
 
 _MOST_CONFOUNDERS_APART = 10
 
@@ -46,7 +46,7 @@ def describe_cohort(cohort: Cohort, contrasts: list[Contrast], results: Results,
         "emulated": cohort.emulated,
         "reference": cohort.reference,
         "profiles": {name: list(own.get("parameters") or ()) for name, own in cohort.profiles.items()},
-        "setups": by_hosts(describe_setup(series) for series in cohort.members if series.facts),
+        "setups": describe_setups(cohort.members),
         "contrasts": [_answer(cohort, contrast, results, periods, margin) for contrast in contrasts],
         "confounders": _confounders(cohort),
         "outlying_runs": outliers,
@@ -184,10 +184,11 @@ def _outlying_runs(cohort: Cohort) -> dict[str, Outliers]:
         own = counts[boot.profile]
         for metric, score in boot.scores.items():
             if metric.primary:
-                level = metric.value(score)
-                values = [value for value in boot.runs[metric] if value is not None]
-                own["runs"] += len(values)
-                own["outlying"] += len([value for value in values if abs(value - level) > 0.1 * level])
+                level, values = metric.value(score), boot.runs[metric]
+                own["runs"] += len(values) - values.count(None)
+                for value in values:
+                    if value and abs(value - level) > 0.1 * level:
+                        own["outlying"] += 1
     return counts
 
 

@@ -108,21 +108,33 @@ def _traits(series: Series, strict: bool) -> _Traits:
     return traits
 
 
+def _source_of_traits(series: Series) -> tuple[object, ...]:
+    """Equal plans and states are one shared object, which is far cheaper to compare than their content."""
+    states = [(name, id(observed.state)) for name, observed in series.observed.items()]
+    return id(series.plan), series.emulated, *states, *series.tool_versions.items()
+
+
 def _differences(one: _Traits, other: _Traits) -> list[str]:
     return [name for name, value in other.items() if one.get(name, value) != value]
 
 
 def _split(members: list[Series], strict: bool) -> list[tuple[_Traits, list[Series]]]:
     variants: list[tuple[_Traits, list[Series]]] = []
-    alike = grouped(((_traits(series, strict), series) for series in members), lambda pair: repr(pair[0]))
-    for same in sorted(alike.values(), key=lambda same: (-len(same[0][0]), -len(same))):
-        traits = same[0][0]
+    alike: dict[str, tuple[_Traits, list[Series]]] = {}
+    for twins in grouped(members, _source_of_traits).values():
+        traits = _traits(twins[0], strict)
+        alike.setdefault(repr(traits), (traits, []))[1].extend(twins)
+    for traits, same in sorted(alike.values(), key=lambda one: (-len(one[0]), -len(one[1]))):
         fitting = [variant for variant in variants[:_MOST_VARIANTS_TRIED] if not _differences(variant[0], traits)]
         home = max(fitting, key=lambda variant: len(variant[1]), default=None)
         if home is None:
             variants.append(home := ({}, []))
         home[0].update(traits)
-        home[1].extend(series for __, series in same)
+        home[1].extend(same)
+    # A host's repeats are joined in the order of their runs.
+    places = {id(series): place for place, series in enumerate(members)}
+    for __, own in variants:
+        own.sort(key=lambda series: places[id(series)])
     return sorted(variants, key=lambda variant: -len(variant[1]))
 
 

@@ -4,7 +4,8 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+import operator
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from ..._model.records import Category, Relation
 from ..._model.report import Comparison, Contrast, Details, Movement, Scope, SpeedVerdict
 from ..._statistics import verdicts
 from ..._statistics.estimates import FEWEST_COHORT_HOSTS, Estimate, cohort_estimate, host_estimate, mean, printed_step
-from ..model import INDEXES, SHARE_FOR_INDEX, Cohort, Finding, Metric, Series, collected, grouped, overall
+from ..model import INDEXES, SHARE_FOR_INDEX, Cohort, Finding, Metric, ScoredBoot, Series, collected, grouped, overall
 from .crossover.findings import crossover_findings
 
 ONE_SIDED: tuple[Relation, ...] = ("less_protected", "more_protected")
@@ -43,7 +44,7 @@ class Results(NamedTuple):
 
 def _deciding(rows: list[Comparison]) -> list[Comparison]:
     kept = []
-    for same in grouped(rows, lambda row: (row["profile"], row["workload"], row["metric"])).values():
+    for same in grouped(rows, operator.itemgetter("profile", "workload", "metric")).values():
         kept += same if len(same) < FEWEST_COHORT_HOSTS else [row for row in same if row["scope"] == "cohort"]
     return kept
 
@@ -60,37 +61,46 @@ class _Pair:
         ]
         self.boots = self.sides[0] + self.sides[1]
         self.metrics = dict.fromkeys(metric for boot in self.boots for metric in boot.runs)
-        self.voters = [
-            metric for metric in self.metrics if metric.primary and all(metric in boot.scores for boot in self.boots)
-        ]
+        self.scores = [_by_metric(side) for side in self.sides]
+        everywhere = set(self.metrics).intersection(*(boot.scores for boot in self.boots))
+        self.voters = [metric for metric in self.metrics if metric.primary and metric in everywhere]
+        self.is_replicated = min(map(len, self.sides)) > 1
 
     def measure(self, metric: Metric) -> Finding | None:
-        points = [[(boot.number, boot.scores[metric]) for boot in side if metric in boot.scores] for side in self.sides]
-        if not all(points):
+        reference, profile = self.scores[0].get(metric), self.scores[1].get(metric)
+        if not (reference and profile):
             return None
         details: Details = {
-            "reference_value": metric.value(mean([score for __, score in points[0]])),
-            "profile_value": metric.value(mean([score for __, score in points[1]])),
-            "boots": [len(points[0]), len(points[1])],
+            "reference_value": metric.value(mean(reference.values())),
+            "profile_value": metric.value(mean(profile.values())),
+            "boots": [len(reference), len(profile)],
         }
-        return Finding(self.contrast, metric, host_estimate(points[0], points[1], self._step([metric])), details)
+        return Finding(self.contrast, metric, host_estimate(reference, profile, self._step([metric])), details)
 
     def index(self, category: Category, voters: Sequence[Metric]) -> Finding:
         tools = list(grouped(voters, lambda metric: metric.tool).values())
-        points = [[(boot.number, boot.index_score(tools)) for boot in side] for side in self.sides]
-        estimate = host_estimate(points[0], points[1], self._step(voters) / math.sqrt(len(voters)))
+        reference, profile = ({boot.number: boot.index_score(tools) for boot in side} for side in self.sides)
+        estimate = host_estimate(reference, profile, self._step(voters) / math.sqrt(len(voters)))
         workloads = [metric.workload for metric in voters]
         planned = {metric.workload for metric in self.metrics if metric.category == category}
         details: Details = {"workloads": workloads, "left_out": sorted(planned.difference(workloads))}
         return Finding(self.contrast, overall(category), estimate, details)
 
     def _step(self, metrics: Iterable[Metric]) -> float:
-        if min(map(len, self.sides)) < 2:
+        if not self.is_replicated:
             return 0.0
         return min(
             printed_step([value for boot in self.boots for value in boot.runs.get(metric, ()) if value is not None])
             for metric in metrics
         )
+
+
+def _by_metric(boots: list[ScoredBoot]) -> dict[Metric, dict[int, float]]:
+    scores: dict[Metric, dict[int, float]] = defaultdict(dict)
+    for boot in boots:
+        for metric, score in boot.scores.items():
+            scores[metric][boot.number] = score
+    return scores
 
 
 def compare(cohort: Cohort, contrasts: Sequence[Contrast], margin_percent: float) -> Results:
@@ -148,45 +158,61 @@ def _judge(
     confounders = [one for series in members for one in series.confounders]
     # Their hosts by workload, where None stands for all.
     confounded = collected((label, one["hosts"][0]) for one in confounders for label in one["workloads"] or (None,))
-    rows: dict[int, Comparison] = {}
-    families = grouped(enumerate(findings), lambda entry: (entry[1].metric.primary, "workloads" in entry[1].details))
-    for family in families.values():
-        probabilities = [finding.estimate.probability() for __, finding in family]
-        for (place, finding), p, q in zip(family, probabilities, verdicts.adjusted(probabilities), strict=True):
-            contrast, metric, estimate, details = finding
-            workloads = (None, *details.get("workloads", [metric.workload])) if confounded else ()
-            reference_pays = contrast["relation"] == "less_protected"
-            verdict = "withheld" if "withheld" in details else verdicts.verdict(estimate, q, margin, reference_pays)
-            payer, cost, cost_interval = _cost(finding, verdict)
-            rows[place] = {
-                "scope": scope,
-                "name": name,
-                "reference": contrast["reference"],
-                "profile": contrast["profile"],
-                "workload": metric.workload,
-                "metric": metric.name,
-                "primary": metric.primary,
-                **change(estimate),
-                "verdict": verdict,
-                "cost_of": payer,
-                "cost_percent": cost,
-                "cost_interval_percent": cost_interval,
-                "p_value": None if p is None else significant(p),
-                "q_value": None if q is None else significant(q),
-                "degrees_of_freedom": estimate.degrees,
-                "cohort": cohort.name,
-                "category": metric.category,
-                "unit": metric.unit,
-                "better": metric.better,
-                "aa_check": contrast["relation"] == "identical",
-                "emulated": cohort.emulated,
-                "confounded_hosts": len({host for workload in workloads for host in confounded.get(workload, ())}),
-                **details,
-            }
-            for key in ("reference_value", "profile_value"):
-                if key in details:
-                    rows[place][key] = significant(details[key])
-    return [rows[place] for place in range(len(rows))]
+    probabilities, emulated = [finding.estimate.probability() for finding in findings], cohort.emulated
+    rows = []
+    for finding, p, q in zip(findings, probabilities, _q_values(findings, probabilities), strict=True):
+        contrast, metric, estimate, details = finding
+        reference_pays = contrast["relation"] == "less_protected"
+        verdict = "withheld" if "withheld" in details else verdicts.verdict(estimate, q, margin, reference_pays)
+        payer, cost, cost_interval = _cost(finding, verdict)
+        interval = estimate.interval()
+        row: Comparison = {
+            "scope": scope,
+            "name": name,
+            "reference": contrast["reference"],
+            "profile": contrast["profile"],
+            "workload": metric.workload,
+            "metric": metric.name,
+            "primary": metric.primary,
+            "change_percent": verdicts.rounded_change(estimate.difference),
+            "interval_percent": percentages(interval) if interval else None,
+            "verdict": verdict,
+            "cost_of": payer,
+            "cost_percent": cost,
+            "cost_interval_percent": cost_interval,
+            "p_value": None if p is None else significant(p),
+            "q_value": None if q is None else significant(q),
+            "degrees_of_freedom": estimate.degrees,
+            "cohort": cohort.name,
+            "category": metric.category,
+            "unit": metric.unit,
+            "better": metric.better,
+            "aa_check": contrast["relation"] == "identical",
+            "emulated": emulated,
+            "confounded_hosts": _confounded_hosts(finding, confounded) if confounded else 0,
+            **details,
+        }
+        if "reference_value" in row:
+            row["reference_value"] = significant(row["reference_value"])
+            row["profile_value"] = significant(row["profile_value"])
+        rows.append(row)
+    return rows
+
+
+def _q_values(findings: list[Finding], probabilities: list[float | None]) -> list[float | None]:
+    """Primary metrics, the others and the indexes are each adjusted apart."""
+    q_values: list[float | None] = [None] * len(findings)
+    tested = [place for place, probability in enumerate(probabilities) if probability is not None]
+    families = grouped(tested, lambda place: (findings[place].metric.primary, "workloads" in findings[place].details))
+    for places in families.values():
+        for place, q_value in zip(places, verdicts.adjusted([probabilities[one] for one in places]), strict=True):
+            q_values[place] = q_value
+    return q_values
+
+
+def _confounded_hosts(finding: Finding, confounded: dict[str | None, list[str]]) -> int:
+    workloads = (None, *finding.details.get("workloads", [finding.metric.workload]))
+    return len({host for workload in workloads for host in confounded.get(workload, ())})
 
 
 def _cost(finding: Finding, verdict: SpeedVerdict) -> tuple[str | None, float | None, list[float] | None]:
@@ -198,9 +224,10 @@ def _cost(finding: Finding, verdict: SpeedVerdict) -> tuple[str | None, float | 
     if contrast["relation"] not in ONE_SIDED and verdict != "costs_under_margin":
         # Where neither side is the more protected one, the cost is that of the slower.
         reference_pays = estimate.difference > 0
-    sign = 1 if reference_pays else -1
-    costs = [round(verdicts.cost_percent(sign * end), 4) for end in (estimate.difference, *(estimate.interval() or ()))]
-    return contrast["reference" if reference_pays else "profile"], costs[0], sorted(costs[1:]) or None
+    sign, interval = 1 if reference_pays else -1, estimate.interval()
+    ends = sorted(round(verdicts.cost_percent(sign * end), 4) for end in interval) if interval else None
+    payer = contrast["reference" if reference_pays else "profile"]
+    return payer, round(verdicts.cost_percent(sign * estimate.difference), 4), ends
 
 
 def change(estimate: Estimate) -> Movement:
@@ -209,7 +236,7 @@ def change(estimate: Estimate) -> Movement:
 
 
 def percentages(differences: Iterable[float]) -> list[float]:
-    return [round(verdicts.change_percent(difference), 4) + 0.0 for difference in differences]
+    return list(map(verdicts.rounded_change, differences))
 
 
 def logarithm(percent: float) -> float:

@@ -80,7 +80,8 @@ def find_confounders(periods: list[Period], profiles: Mapping[str, Profile]) -> 
         # The figures come from a server that all the hosts share, so a new version of it favours no side.
         return [*found, *_other_cpu_seconds(periods)]
     for label, pairs in measured.items():
-        found.extend(_changed_tool(label, pairs, profiles))
+        if len({measurement.get("tool_version") for __, measurement in pairs}) > 1:
+            found.extend(_changed_tool(label, pairs, profiles))
         if pairs[0][1].get("category") == "control":
             found.extend(_moving_control(label, pairs))
     return found
@@ -93,6 +94,8 @@ def _other_cpu_seconds(periods: list[Period]) -> Iterator[Suspicion]:
 
 def _changed_settings(boots: list[BootRecord], profiles: Mapping[str, Profile]) -> Iterator[Suspicion]:
     conditions = [(boot, boot["condition"]) for boot in boots if boot.get("condition")]
+    if all(condition == conditions[0][1] for __, condition in conditions):
+        return
     for key, setting in _SETTINGS.items():
         if len({condition.get(key) for __, condition in conditions}) > 1:
             readings = [(boot, condition.get(key), _causes(boot, setting)) for boot, condition in conditions]
@@ -110,10 +113,9 @@ def _causes(boot: BootRecord, setting: _Setting) -> Hashable:
 
 
 def _changed_tool(label: str, pairs: _Measured, profiles: Mapping[str, Profile]) -> Iterator[Suspicion]:
-    if len({measurement.get("tool_version") for __, measurement in pairs}) > 1:
-        # A profile may name another copy of the tool.
-        readings = [(boot, one.get("tool_version"), (one.get("options") or {}).get("path")) for boot, one in pairs]
-        yield from _unexplained(_Setting(f"The version of {label}'s tool", drops=True), readings, profiles, [label])
+    # A profile may name another copy of the tool.
+    readings = [(boot, one.get("tool_version"), (one.get("options") or {}).get("path")) for boot, one in pairs]
+    return _unexplained(_Setting(f"The version of {label}'s tool", drops=True), readings, profiles, [label])
 
 
 def _unexplained(
@@ -164,12 +166,18 @@ def _disturbances(measured: dict[str, _Measured]) -> Iterator[Suspicion]:
             (level, boot["boot"], label)
             for label, pairs in measured.items()
             for boot, measurement in pairs
-            if (runs := measurement.get("activity"))
-            and (level := sum([run.get(key) or 0 for run in runs]) / len(runs)) > limit
+            if (runs := measurement.get("activity")) and (level := _mean_level(runs, key)) > limit
         ]
         if hits:
             levels, numbers, labels = zip(*hits, strict=True)
             yield Suspicion(text.format(worst=max(levels), boots=_boots(numbers)), list(dict.fromkeys(labels)))
+
+
+def _mean_level(runs: list[dict[str, float]], key: str) -> float:
+    total = 0.0
+    for run in runs:
+        total += run.get(key) or 0
+    return total / len(runs)
 
 
 def _moving_control(label: str, pairs: _Measured) -> Iterator[Suspicion]:

@@ -5,14 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..._model.report import Report, Setup, WorkloadSetup
 from ..._model.settings import Profile
-from ..model import Series
+from ..model import Series, by_hosts, grouped
 from ..wording import listing
 
 _UNPLANNED: WorkloadSetup = {"name": "", "options": {}, "run_on": None, "tool_version": None}
 
 
-def describe_setup(series: Series) -> Setup:
+def describe_setups(members: Sequence[Series]) -> list[Setup]:
     """Imported numbers come without one."""
+    # Equal plans are one shared object.
+    alike = grouped((one for one in members if one.facts), lambda one: (id(one.plan), *one.tool_versions.items()))
+    return by_hosts(_setup(same[0], [series.host for series in same]) for same in alike.values())
+
+
+def _setup(series: Series, hosts: list[str]) -> Setup:
     workloads: dict[str, WorkloadSetup] = {
         one["label"]: {
             "name": one["name"],
@@ -28,7 +34,7 @@ def describe_setup(series: Series) -> Setup:
         "runs": series.plan["runs"],
         "seconds": series.plan["seconds"],
         "boot_method": series.plan["boot_method"],
-        "hosts": [series.host],
+        "hosts": hosts,
     }
 
 

@@ -3,10 +3,10 @@
 
 from __future__ import annotations
 
-import marshal
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import cast
 
 from ....module_utils._kernel.facts import reread
 from ....module_utils._kernel.lookup import Lookup
@@ -19,19 +19,19 @@ from ..._model.records import OutcomeRecord, PlanRecord, Record, RunOptions, Run
 from ..._model.report import RunEntry
 from ..._model.settings import Workload
 from ..._model.storable import storable_options
-from ..._policy.advisories.assess import assess, missing_fixes
+from ..._policy.advisories.assess import assess_with_fixes
 from ..model import Host, Placement, Series, SharedPlan, grouped
 from .attempts import Attempts, last_attempt
 from .disclosure import without_secrets
 from .judgement import Judge, stored_verdict
 from .series import problem, read_boots
+from .sharing import Pool
 
 INTERRUPTED = "The run was interrupted before this host finished."
 UNTOUCHED = "Not started: the run ended before it came to this host."
 
 _JUDGING = ("audit", "enforce", "rollback")
 _LOST = ("failed", "unreachable")
-_Shared = TypeVar("_Shared")
 
 
 @dataclass
@@ -82,15 +82,13 @@ def _order(record: RunRecord) -> tuple[str, int, str]:
     return record["time"] or "", len(record.get("replaces") or ()), record["run"]
 
 
-def _shared_plan(plan: PlanRecord, workloads: list[Workload] | None) -> SharedPlan:
+def _common_part(plan: PlanRecord, workloads: list[Workload] | None) -> SharedPlan:
     return {
         "method": plan.get("method", "boots"),
         "design": plan.get("design", "interleaved"),
         "reference": plan["reference"] or "",
-        "profiles": {name: profile_settings(profile) for name, profile in plan["profiles"].items()},
-        "workloads": [
-            {**one, "options": storable_options(one["options"]), "run_on": one.get("run_on")} for one in workloads or ()
-        ],
+        "profiles": {name: {**profile, "line": ""} for name, profile in plan["profiles"].items()},
+        "workloads": workloads or [],
         "runs": plan.get("runs"),
         "seconds": plan.get("seconds"),
         "boot_method": plan.get("boot_method", "loader"),
@@ -98,13 +96,25 @@ def _shared_plan(plan: PlanRecord, workloads: list[Workload] | None) -> SharedPl
     }
 
 
+def _storable(plan: SharedPlan) -> SharedPlan:
+    workloads: list[Workload] = [
+        {**one, "options": storable_options(one["options"]), "run_on": one.get("run_on")} for one in plan["workloads"]
+    ]
+    profiles = {name: profile_settings(profile) for name, profile in plan["profiles"].items()}
+    return {**plan, "profiles": profiles, "workloads": workloads}
+
+
 class _HostRun:
     """The records of one host in one run."""
 
     def __init__(self, host: str, run: Run, records: list[Record]) -> None:
-        self.run, self.records = run, records
+        self.run = run
+        # Most records are measurements, which need not be searched for each of the other kinds.
+        self.measurements = of_kind(records, stored.MeasurementRecord)
+        self.records = records = [record for record in records if record["kind"] != "measurement"]
         self.reading = last_of(records, stored.FactsRecord)
         self.facts = self.reading["facts"] if self.reading else None
+        self.kept: Facts | None = None
         self.groups = (self.reading["groups"] if self.reading else None) or run.hosts.get(host) or []
         self.policy = last_of(records, stored.PolicyRecord)
         self.plan = last_of(records, PlanRecord)
@@ -144,7 +154,8 @@ class Collator:
         self._catalogue = catalogue
         self._runs = runs
         self._cohort_by = cohort_by
-        self._pool: dict[bytes, Any] = {}
+        self._built_in = Lookup()
+        self._pool = Pool()
         self.attempts = Attempts()
 
     def host(self, name: str, records: list[Record], judge: Judge | None) -> Host:
@@ -171,13 +182,14 @@ class Collator:
 
     def _add_present_state(self, host: Host, part: _HostRun, judge: Judge | None) -> None:
         host.policy_given = bool(judge or part.run.had_policy or part.policy)
-        if not (part.reading and part.facts):
+        if not (part.reading and part.facts and (kept := self._kept(part))):
             return
-        host.facts, host.read_in = self._kept(part.facts), part.run.id
-        host.readiness = self._share(part.reading.get("readiness"))
+        host.facts, host.read_in = kept, part.run.id
+        host.readiness = self._pool.share(part.reading.get("readiness"))
         host.hold = part.reading.get("hold")
-        host.advisories = assess(part.facts, self._catalogue)
-        host.missing_fixes = missing_fixes(part.facts, self._catalogue)
+        host.advisories, host.missing_fixes = assess_with_fixes(
+            {**kept, "kernel": part.facts["kernel"]}, self._catalogue
+        )
         host.notes += part.reading.get("warnings") or ()
         if judge:
             host.policy = judge.verdict(host.name, host.groups, part.reading)
@@ -190,15 +202,14 @@ class Collator:
             host.policy = None
 
     def _host_runs(self, name: str, records: list[Record]) -> list[_HostRun]:
-        by_run = grouped(records, lambda record: record["run"])
+        by_run = grouped(records, operator.itemgetter("run"))
         runs = [run for run in self._runs.values() if name in run.hosts or run.id in by_run]
         times = {run: own[0]["time"] for run, own in by_run.items() if run not in self._runs}
         runs += [Run(run, time, (time or "", -1, run)) for run, time in times.items()]
         return [_HostRun(name, run, by_run.get(run.id, [])) for run in sorted(runs, key=lambda run: run.order)]
 
     def _add_run(self, host: Host, part: _HostRun, judge: Judge | None) -> None:
-        facts, plan = part.facts, part.plan
-        measurements = of_kind(part.records, stored.MeasurementRecord)
+        facts, plan, measurements = part.facts, part.plan, part.measurements
         planned_name = plan.get("cohort") if plan else None
         cohort = planning_cohort(facts, part.groups, self._cohort_by) if facts else planned_name
         host.cohort_name = cohort if facts else host.cohort_name or cohort
@@ -207,7 +218,7 @@ class Collator:
             host.restored = part.outcome["restored"]
         if facts and part.run.playbook in MEASURING:
             # The settings that the cohorts were formed by. Later, each host sizes its workloads and may lose some.
-            requested = self._share(_shared_plan(plan, (plan.get("inputs") or plan).get("workloads"))) if plan else None
+            requested = self._shared_plan(plan, (plan.get("inputs") or plan).get("workloads")) if plan else None
             planned = PlannedHost(host.name, str(cohort), part.groups, requested or {})
             host.planned = Placement(planned, planned_name or part.outcome.get("cohort") or "")
         host.changes += of_kind(part.records, stored.ChangeRecord)[-1:]
@@ -224,31 +235,32 @@ class Collator:
         ]
         if boots := part.boots:
             emulated = bool((facts and facts["virtual"]["emulated"]) or plan.get("emulated"))
-            shared = self._share(_shared_plan(plan, plan.get("workloads")))
-            series = Series(host.name, str(cohort), shared, self._kept(facts) if facts else None, emulated)
+            shared = self._shared_plan(plan, plan.get("workloads"))
+            series = Series(host.name, str(cohort), shared, self._kept(part), emulated)
             series.planned = host.planned if facts else None
             if judge and facts:
                 boots = [
                     judge.boot(host.name, part.groups, facts, one, plan["profiles"][one["profile"]]) for one in boots
                 ]
-            host.problems += read_boots(series, boots, measurements, self._share)
+            host.problems += read_boots(series, boots, measurements, self._pool.share)
             if part.is_crossover:
                 self.attempts.note(host, series, plan["cohort"], of_kind(part.records, stored.BootRecord))
             if series.boots:
                 host.series.append(series)
 
-    def _kept(self, facts: Facts) -> Facts:
-        facts = reread(facts, Lookup())
-        kernel = Kernel(release=facts["kernel"]["release"], pti=facts["kernel"]["pti"], cmdline=None, log=[])
-        parts: Mapping[str, object] = {**facts, "kernel": kernel}
-        return cast(Facts, {key: self._share(parts[key]) for key in Facts.__annotations__})
+    def _shared_plan(self, plan: PlanRecord, workloads: list[Workload] | None) -> SharedPlan:
+        return self._pool.result(_storable, _common_part(plan, workloads))
 
-    def _share(self, value: _Shared) -> _Shared:
-        """Like hosts say the same things, and ten thousand copies of them would fill the memory."""
-        return cast(_Shared, self._pool.setdefault(marshal.dumps(cast(Any, value), 2), value))
+    def _kept(self, part: _HostRun) -> Facts | None:
+        if part.facts and not part.kept:
+            facts = reread(part.facts, self._built_in)
+            kernel = Kernel(release=facts["kernel"]["release"], pti=facts["kernel"]["pti"], cmdline=None, log=[])
+            parts: Mapping[str, object] = {**facts, "kernel": kernel}
+            part.kept = cast(Facts, {key: self._pool.share(parts[key]) for key in Facts.__annotations__})
+        return part.kept
 
 
 def _left(records: list[Record]) -> list[stored.Left]:
     """Merged folders come in any order, but each attempt's records stay in their own."""
     began = {record.get("attempt"): record["time"] or "" for record in reversed(records)}
-    return left_after(sorted(records, key=lambda record: began[record.get("attempt")]))
+    return left_after(sorted(records, key=lambda record: began[record.get("attempt")]) if len(began) > 1 else records)

@@ -36,7 +36,7 @@ def without_secrets(records: list[Record]) -> list[Record]:
     """One host's records, or the runs' own. Options and profiles are left to `storable`, where they are read."""
     in_clear = {text for plan in of_kind(records, PlanRecord) for text in _in_clear(plan)}
     secrets = sorted(in_clear, key=lambda text: (-len(text), text))
-    return [_cleaned(record, secrets) for record in records]
+    return [_cleaned(one, secrets) if any(map(one.get, _TEXTS.get(one["kind"], ()))) else one for one in records]
 
 
 def _in_clear(plan: PlanRecord) -> Iterator[str]:
@@ -45,14 +45,15 @@ def _in_clear(plan: PlanRecord) -> Iterator[str]:
     overrides = [options for profile in profiles for options in (profile.get("workload_options") or {}).values()]
     settings: Mapping[str, Any]
     for settings in (*profiles, *overrides, *(workload["options"] for workload in plan.get("workloads") or ())):
-        yield from (command for key in _COMMANDS if (command := settings.get(key)) and fingerprint(command) != command)
-        yield from (str(value) for value in (settings.get("environment") or {}).values() if value != MASK)
+        for command in filter(None, map(settings.get, _COMMANDS)):
+            if fingerprint(command) != command:
+                yield command
+        if environment := settings.get("environment"):
+            yield from (str(value) for value in environment.values() if value != MASK)
 
 
 def _cleaned(record: Record, secrets: list[str]) -> Record:
     texts: dict[str, Any] = {key: text for key in _TEXTS.get(record["kind"], ()) if (text := record.get(key))}
-    if not texts:
-        return record
     if record["kind"] == "measurement" and "output" in texts and (record.get("options") or {}).get("command"):
         texts["output"] = _WITHHELD
     for key in texts.keys() & {"error", "output", "reason"} if secrets else ():

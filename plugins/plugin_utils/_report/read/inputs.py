@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ....module_utils._errors import MitigationError
 from ..._model.records import Record, RunRecord, of_kind
-from ..._model.store import read_records, records_file, save_records
+from ..._model.store import RUN_FILE, file_name, read_records, records_file, save_records
 from .csv_import import import_csv
 
 MOST_HOSTS = 200_000
@@ -22,8 +22,11 @@ class Inputs:
         self._host_files: dict[str | None, list[Path]] = {}
         self._loose: dict[str | None, list[Record]] = {}
         record_files, tables = _find_files(paths)
+        # The runs name their hosts, which spares a look into each host's file.
+        run_files = [path for path in record_files if path.name == RUN_FILE]
+        named = {file_name(host): host for path in run_files for host in _hosts_named_in(path)}
         for path in record_files:
-            host = _owner(path)
+            host = named.get(path.name) or _owner(path)
             if host is None:
                 self._add_loose(read_records(path, self.warnings.append))
             else:
@@ -47,12 +50,13 @@ class Inputs:
         for place in (folder, folder / "records"):
             place.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder = folder.resolve()
+        own = (folder / "records").parts
         for host in {*self._host_files, *self._loose}:
-            target = records_file(folder, host)
             files = self._host_files.get(host, [])
             whole_file = len(files) == 1 and host not in self._loose
-            if whole_file and files[0] == target:
+            if whole_file and files[0].parts[:-1] == own:
                 continue
+            target = records_file(folder, host)
             is_new = not target.exists()
             _make_private(target)
             if whole_file and is_new:
@@ -93,10 +97,16 @@ def _make_private(target: Path) -> None:
     target.chmod(0o600)
 
 
+def _hosts_named_in(path: Path) -> Iterator[str]:
+    for record in read_records(path, _ignore):
+        if isinstance(hosts := record.get("hosts"), dict):
+            yield from hosts
+
+
 def _owner(path: Path) -> str | None:
     """The host whose own file this is, if any."""
     host = next((record.get("host") for record in read_records(path, _ignore)), None)
-    return host if isinstance(host, str) and records_file(path, host).name == path.name else None
+    return host if isinstance(host, str) and file_name(host) == path.name else None
 
 
 def _find_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:

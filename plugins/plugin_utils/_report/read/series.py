@@ -3,6 +3,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..wording import in_terms_of
 
 _KEPT_OUTPUT = 4000
 _NO_TRAFFIC = "The host served no traffic in one period, so it has no figure for it."
+_IS_PRIMARY = operator.itemgetter("primary")
 _shared_metric = functools.lru_cache(maxsize=4096)(Metric)
 
 
@@ -39,16 +41,13 @@ def read_boots(
         for workload, record in period.measurements.items():
             if error := record.get("error"):
                 problems.append(problem(series.host, "failed_workload", workload, error, record.get("output")))
-            elif not 0 < record.get("traffic", 1) < math.inf:
+            elif "traffic" in record and not 0 < record["traffic"] < math.inf:
                 problems.append(problem(series.host, "failed_workload", workload, _NO_TRAFFIC))
             elif (boot.number, workload) not in dropped:
-                boot.runs.update(_runs(record))
-                if "traffic" in record:
-                    boot.traffic[workload] = record["traffic"]
-                boot.served = record.get("served") or boot.served
-                if record.get("tool_version"):
-                    series.tool_versions[workload] = record["tool_version"]
-                for name, value in _numbers(record.get("counters") or {}):
+                _add_runs(boot, record)
+                if version := record.get("tool_version"):
+                    series.tool_versions[workload] = version
+                for name, value in _numbers(record["counters"]) if record.get("counters") else ():
                     counters.setdefault((workload, name, boot.profile), []).append(value)
         if boot.runs:
             series.boots.append(boot)
@@ -103,13 +102,18 @@ def _flag_confounders(series: Series, periods: list[Period], problems: list[Prob
     return dropped
 
 
-def _runs(measurement: MeasurementRecord) -> Iterator[tuple[Metric, list[float | None]]]:
+def _add_runs(boot: ScoredBoot, measurement: MeasurementRecord) -> None:
     workload = measurement["workload"]
     tool, category = measurement.get("tool") or workload, measurement.get("category") or "application"
-    for one in sorted(measurement["metrics"], key=lambda metric: not metric["primary"]):
+    if "traffic" in measurement:
+        boot.traffic[workload] = measurement["traffic"]
+    if "served" in measurement:
+        boot.served = measurement["served"]
+    for one in sorted(measurement["metrics"], key=_IS_PRIMARY, reverse=True):
         unit, primary = one.get("unit") or "", bool(one["primary"])
         values = [value if value is not None and 0 < value < math.inf else None for value in one["values"]]
-        yield _shared_metric(workload, one["name"], unit, one["better"], primary, tool, category), values or [None]
+        metric = _shared_metric(workload, one["name"], unit, one["better"], primary, tool, category)
+        boot.runs[metric] = values or [None]
 
 
 def _numbers(counters: Mapping[str, object]) -> Iterator[tuple[str, float]]:
@@ -122,14 +126,15 @@ def _numbers(counters: Mapping[str, object]) -> Iterator[tuple[str, float]]:
 
 def _score(host: str, boots: list[ScoredBoot]) -> list[Problem]:
     """A boot needs three valid runs, unless no boot was given that many."""
-    fewest: dict[Metric, int] = {}
-    for boot in boots:
-        for metric, values in boot.runs.items():
-            fewest[metric] = max(fewest.get(metric, 0), len(values))
+    most_runs: dict[Metric, int] = {}
     problems = []
     for boot in boots:
         for metric, values in boot.runs.items():
-            score = boot_score(values, metric.better, min(FEWEST_RUNS, fewest[metric]))
+            score = boot_score(values, metric.better)
+            if score is None:
+                if metric not in most_runs:
+                    most_runs[metric] = max(len(other.runs.get(metric, ())) for other in boots)
+                score = boot_score(values, metric.better, min(FEWEST_RUNS, most_runs[metric]))
             if score is not None:
                 boot.scores[metric] = score
             elif metric.primary:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """metrics.prom, for node_exporter's textfile collector."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import get_args
@@ -77,11 +78,14 @@ def prometheus_text(report: Report, views: Sequence[CohortView]) -> str:
 
 
 def _labels(labels: Mapping[str, object]) -> str:
-    def escaped(value: object) -> str:
-        text = str(value).lower() if isinstance(value, bool) else printable(value)
-        return text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return "{" + ",".join(map(_label, labels, labels.values())) + "}" if labels else ""
 
-    return "{" + ",".join(f'{name}="{escaped(value)}"' for name, value in labels.items()) + "}" if labels else ""
+
+@functools.lru_cache(maxsize=65536, typed=True)
+def _label(name: str, value: object) -> str:
+    text = str(value).lower() if isinstance(value, bool) else printable(value)
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'{name}="{escaped}"'
 
 
 def _seconds(time: str) -> float:

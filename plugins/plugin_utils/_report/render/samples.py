@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from ..._model.report import Report
-from ..model import Cohort
+from ..model import Cohort, Metric
 from ..wording import printable
 
 REQUIRED_COLUMNS = ("host", "profile", "boot", "workload", "metric", "value", "better")
@@ -45,17 +45,26 @@ def samples_csv(cohorts: Sequence[Cohort], report: Report) -> Iterator[str]:
         order = {profile: place for place, profile in enumerate(described["profiles"])}
         for series in cohort.members:
             for boot in sorted(series.boots, key=lambda boot: order[boot.profile]):
-                start = (guarded(series.host), guarded(boot.profile), boot.number)
-                end = (
-                    relations.get(boot.profile, "unknown"),
-                    "yes" if series.emulated else "no",
-                    cohort.method,
-                    guarded(boot.window),
-                )
-                rows = []
+                start = f"{_cells(series.host, boot.profile)},{boot.number}"
+                emulated = "yes" if series.emulated else "no"
+                end = _cells(relations.get(boot.profile, "unknown"), emulated, cohort.method, boot.window)
+                rows: list[str] = []
                 for metric, values in boot.runs.items():
-                    left = (*start, guarded(metric.workload), guarded(metric.name))
-                    texts = (metric.better, metric.unit, cohort.name, metric.tool, metric.category)
-                    right = (*map(guarded, texts), *end, boot.traffic.get(metric.workload))
-                    rows += [(*left, value, *right) for value in values]
-                yield as_csv(rows)
+                    names, kind = _metric_cells(metric, cohort.name)
+                    left, right = f"{start},{names},", f",{kind},{end},{boot.traffic.get(metric.workload, '')}\n"
+                    cells = ["" if value is None else repr(value) for value in values]
+                    rows += left, (right + left).join(cells), right
+                yield "".join(rows)
+
+
+@functools.lru_cache(maxsize=4096)
+def _cells(*texts: str) -> str:
+    """A part of a row. The csv module takes several times as long to write a million whole ones."""
+    return as_csv([list(map(guarded, texts))]).removesuffix("\n")
+
+
+@functools.lru_cache(maxsize=4096)
+def _metric_cells(metric: Metric, cohort: str) -> tuple[str, str]:
+    """Those before the value, and after it."""
+    after = _cells(metric.better, metric.unit, cohort, metric.tool, metric.category)
+    return _cells(metric.workload, metric.name), after

@@ -33,7 +33,7 @@ def test_a_score_leaves_out_the_best_and_worst_run_and_needs_three():
 
 def test_a_worked_example():
     values = [100, 96.5, 97.4, 101, 97.9, 100.6, 101.9, 98.1]
-    sides = [[(x, math.log(values[x])) for x, name in enumerate("ABBABAAB") if name == side] for side in "AB"]
+    sides = [{x: math.log(values[x]) for x, name in enumerate("ABBABAAB") if name == side} for side in "AB"]
     estimate = estimates.host_estimate(*sides)
     assert (*estimate, estimate.probability()) == pytest.approx((-0.034283, 0.003184, 5, 0.000120), abs=1e-6)
     assert [round(verdicts.change_percent(end), 3) for end in estimate.interval()] == [-4.158, -2.576]
@@ -46,22 +46,22 @@ def test_a_host_estimate_is_least_squares_with_a_drift(order):
     matrix = numpy.array([[1, name == "B", x] for x, name, _ in boots])
     fit, squares, *_ = numpy.linalg.lstsq(matrix, [score for *_, score in boots], rcond=None)
     error = math.sqrt(squares[0] / (len(boots) - 3) * numpy.linalg.inv(matrix.T @ matrix)[1, 1])
-    sides = [[(x, score) for x, name, score in boots if name == side] for side in "AB"]
+    sides = [{x: score for x, name, score in boots if name == side} for side in "AB"]
     assert estimates.host_estimate(*sides) == pytest.approx((fit[1], error, len(boots) - 3))
 
 
 def test_no_interval_without_replication_or_variation():
-    assert estimates.host_estimate([(1, 0.0)], [(2, 0.5), (3, 0.7)]) == (0.6, None, 0)
+    assert estimates.host_estimate({1: 0.0}, {2: 0.5, 3: 0.7}) == (0.6, None, 0)
     assert estimates.cohort_estimate([0.1, 0.3]).interval() is None
     assert estimates.cohort_estimate([0.1] * 7).interval() is None
-    assert estimates.host_estimate([(1, 0.1), (4, 0.1)], [(2, 0.3), (3, 0.3)]).interval() is None
+    assert estimates.host_estimate({1: 0.1, 4: 0.1}, {2: 0.3, 3: 0.3}).interval() is None
 
 
 def test_a_tool_that_prints_coarsely_is_not_taken_for_precise():
     step = estimates.printed_step([12.0, 12.0, 13.0, 13.0])
     assert step == 1 / 12.5
     assert estimates.printed_step([math.pi]) == 0
-    estimate = estimates.host_estimate([(1, 0.1), (4, 0.1)], [(2, 0.3), (3, 0.3)], step)
+    estimate = estimates.host_estimate({1: 0.1, 4: 0.1}, {2: 0.3, 3: 0.3}, step)
     assert estimate.error == pytest.approx(step / math.sqrt(12))
 
 

@@ -79,7 +79,7 @@ def _finding(contrast: Contrast, metric: Metric, figures: _Figures, margin: floa
         plain = mean([mean(host[sides[1]]) - mean(host[sides[0]]) for host in both])
         return Finding(contrast, metric, Estimate(plain), {**details, "withheld": "period"})
     if load := period_estimate(figures.loads, *sides):
-        details["load_change_percent"] = round(verdicts.change_percent(load.difference), 4) + 0.0
+        details["load_change_percent"] = verdicts.rounded_change(load.difference)
         if not verdicts.withstands(estimate, load.difference, margin, contrast["relation"] == "less_protected"):
             return Finding(contrast, metric, Estimate(estimate.difference), {**details, "withheld": "load"})
     return Finding(contrast, metric, estimate, details)
