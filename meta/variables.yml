@@ -121,6 +121,12 @@ load_ok:
   description: >-
     Consent to put load on hosts, for a measurement or a study that switches only the workload's processes. Without it
     the plan is shown. The controller's own machine needs none.
+serve_ok:
+  kind: boolean
+  default: false
+  playbooks: [ab]
+  description: >-
+    Consent to let hosts serve real traffic in a trial boot, which a crossover needs beside the consent to reboot.
 serial:
   kind: serial
   default: "1"
@@ -246,6 +252,31 @@ workloads:
   description: >-
     Names, or mappings with C(name) and options. By default the study's, or C(syscall), C(context_switch),
     C(page_fault), C(process_creation) and C(compute), which need nothing installed.
+design:
+  kind: one_of
+  limits: [interleaved, crossover]
+  default: interleaved
+  playbooks: [ab]
+  run_wide: true
+  description: >-
+    With C(interleaved), each drained host runs benchmarks under the profiles in turn. With C(crossover), half of the
+    hosts serve real traffic on each of two profiles, and then they swap.
+period_seconds:
+  kind: whole
+  limits: [10, 86400]
+  default: 3600
+  playbooks: [ab]
+  run_wide: true
+  description: >-
+    How long each of a crossover's two periods is measured.
+warm_up_seconds:
+  kind: whole
+  limits: [0, 86400]
+  default: 300
+  playbooks: [ab]
+  run_wide: true
+  description: >-
+    How long all hosts of a crossover serve before a period is measured, for caches to fill.
 boots_per_profile:
   kind: whole
   limits: [1, 100]

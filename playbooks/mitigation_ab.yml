@@ -21,6 +21,9 @@
     __mitigation_wave: unfinished
     __mitigation_title: Finish with the hosts that an earlier run left out of service
 
+- name: Make a crossover
+  ansible.builtin.import_playbook: plays/crossover.yml
+
 - name: Measure the canaries of pending kernel updates
   ansible.builtin.import_playbook: plays/wave.yml
   vars:

@@ -19,7 +19,8 @@ options:
     description: A function of C(module_utils/_trial/steps.py).
     type: str
     required: true
-    choices: [look, claim, check_in, arm, head_home, confirm, enter_period, run_before, release, forget, keep_approval]
+    choices: [look, claim, check_in, mark_service, arm, head_home, confirm, enter_period, run_before, release, forget,
+      keep_approval]
   arguments:
     description: That function's arguments.
     type: dict

@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[2] / "playbooks" / "collections"))
 
 from ansible_collections.specfleet.mitigations.plugins.module_utils._workloads.runner import measure
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._experiment.schedules import DESIGN
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._experiment.schedules import InterleavedBoots
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.analyse.comparisons import compare
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.model import Cohort, Series
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.read.series import read_boots
@@ -26,7 +26,7 @@ CONTRAST = {"reference": "A", "profile": "B", "relation": "identical"}
 
 def study(position, protections):
     periods, measurements = [], []
-    for number, profile in enumerate(DESIGN.order("AB", position, DESIGN.default_rounds(1)), 1):
+    for number, profile in enumerate(InterleavedBoots().order("AB", position, InterleavedBoots().default_rounds(1)), 1):
         periods.append({"boot": number, "period": str(number), "profile": profile})
         for workload in WORKLOADS:
             figures = measure(workload, {}, RUNS, SECONDS, protections=protections)

@@ -17,7 +17,7 @@ from scipy import stats
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "playbooks" / "collections"))
 
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._experiment.schedules import DESIGN
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._experiment.schedules import InterleavedBoots
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.analyse.comparisons import compare
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.build import build_report
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.model import Cohort, Series
@@ -55,7 +55,7 @@ def experiment(noise, hosts, rounds, effect, drift):
     members = []
     for position in range(hosts):
         boots, measurements = [], []
-        for number, profile in enumerate(DESIGN.order("AB", position, rounds), 1):
+        for number, profile in enumerate(InterleavedBoots().order("AB", position, rounds), 1):
             values = runs_of_a_boot(noise, effect * (profile == "B") + drift * number, 5)
             boots.append({"boot": number, "boot_id": number, "profile": profile})
             metrics = [{**METRIC, "values": values}]

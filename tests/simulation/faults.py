@@ -50,6 +50,8 @@ class _PowerCut(BaseException):
 
 
 class FaultyFleet(QuickFleet):
+    may_serve_in_trials = False
+
     def __init__(self, *arguments, **keywords):
         super().__init__(*arguments, **keywords)
         self.moments = []
@@ -119,7 +121,7 @@ class FaultyFleet(QuickFleet):
                 self.offences.append(f"{name} was drained while its rack had a host out")
         elif hook == "undrain" and passed:
             self.out_of_service.discard(name)
-            if self[name].in_trial:
+            if self[name].in_trial and not self.may_serve_in_trials:
                 self.offences.append(f"{name} was returned to service in a trial")
         return super().hook(name, hook, boot) and passed
 

@@ -12,7 +12,7 @@ import random
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._experiment.cohorts import (
     planning_cohort,
 )
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._experiment.schedules import DESIGN
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._experiment.schedules import InterleavedBoots
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._model.facts import Condition
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._model.records import stamped
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._model.settings import ExperimentSettings
@@ -123,7 +123,7 @@ class Run:
     ):
         """`gains` are each profile's true gain on the log scale. Boots vary by 1%, and runs by 1.5%."""
         facts, gains = facts or make_facts(), {"unmitigated": 0.3} if gains is None else gains
-        schedule = DESIGN.order(profiles, len(self.header["hosts"]), rounds)
+        schedule = InterleavedBoots().order(profiles, len(self.header["hosts"]), rounds)
         self.target(host, facts, groups, "measured", restored=True)
         planned = [
             {"label": label, "name": label, "options": dict(options or {}), "run_on": None} for label in workloads

@@ -70,6 +70,15 @@ def check_in(
     add_to_journal(call.host, call.lease["run"], records)
 
 
+def mark_service(call: Call, drained_by: Optional[Sequence[str]]) -> None:
+    """For a host that goes out of service, by those hooks, or back into it, and stays locked."""
+    try_to_keep_in_touch(call.host, call.lease)
+    if drained_by:
+        mark_drained(call.host, call.lease, drained_by)
+    else:
+        mark_in_service(call.host)
+
+
 def arm(
     call: Call,
     in_boot: Optional[str],
@@ -272,6 +281,7 @@ STEPS: Dict[str, Callable[..., object]] = {
         look,
         claim,
         check_in,
+        mark_service,
         arm,
         head_home,
         confirm,

@@ -3,9 +3,10 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from .._model.settings import DesignName
 from .._statistics.estimates import FEWEST_COHORT_HOSTS
 from .._statistics.student import critical_value
 
@@ -13,8 +14,11 @@ ASSUMED_BOOT_NOISE = 0.0125
 
 
 class Design(Protocol):
+    def arrange(self, hosts: Sequence[str]) -> list[str]:
+        """A cohort, from the order of the inventory into that of its positions."""
+
     def order(self, profiles: Iterable[str], position: int, rounds: int) -> list[str]:
-        """One host's schedule. `position` is its place in the shuffled cohort."""
+        """One host's schedule. `position` is its place in the arranged cohort."""
 
     def default_rounds(self, cohort_size: int) -> int: ...
 
@@ -24,6 +28,9 @@ class Design(Protocol):
 
 class InterleavedBoots:
     """Each host boots every profile in each round, and neighbours go in opposite orders."""
+
+    def arrange(self, hosts: Sequence[str]) -> list[str]:
+        return shuffled(hosts)
 
     def order(self, profiles: Iterable[str], position: int, rounds: int) -> list[str]:
         orders = _williams_orders(list(profiles))
@@ -48,7 +55,25 @@ class InterleavedBoots:
         return 100 * critical_value(degrees) * ASSUMED_BOOT_NOISE * math.sqrt(2 / boots)
 
 
-DESIGN: Design = InterleavedBoots()
+class Crossover:
+    """Half of the hosts serve on each of two profiles, and then the halves swap."""
+
+    def arrange(self, hosts: Sequence[str]) -> list[str]:
+        """Neighbours tend to share a rack and an age, so each half gets one of every two, by lot."""
+        seed = _digest("\n".join(sorted(hosts)))
+        return [host for first in range(0, len(hosts), 2) for host in _ranked(hosts[first : first + 2], seed)]
+
+    def order(self, profiles: Iterable[str], position: int, rounds: int) -> list[str]:
+        return list(profiles)[:: -1 if position % 2 else 1]
+
+    def default_rounds(self, cohort_size: int) -> int:
+        return 1
+
+    def expected_half_width(self, hosts: int, rounds: int) -> float | None:
+        return 100 * critical_value(hosts - 2) * ASSUMED_BOOT_NOISE * math.sqrt(2 / hosts) if hosts >= 4 else None
+
+
+DESIGNS: dict[DesignName, Design] = {"interleaved": InterleavedBoots(), "crossover": Crossover()}
 
 
 def _williams_orders(profiles: list[str]) -> list[list[str]]:

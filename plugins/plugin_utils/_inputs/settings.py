@@ -23,6 +23,7 @@ from .._model.settings import CveQuestion, ExperimentSettings, Settings
 from .._model.storable import fingerprint, storable_options, storable_profile
 from .._policy.read.load import load_policy
 from . import experiment, variables
+from .design import check_design
 from .files import load_document
 from .ready_hooks import parse_hooks
 
@@ -60,6 +61,7 @@ def settings_from(given: Mapping[str, object], playbook: str, inventory: Collect
         raise MitigationError("There is no policy to enforce. Set mitigation_policy to a file, or to kernel-defaults.")
     if playbook == "ab":
         _read_experiment(settings, parsed, catalogue, inventory)
+        check_design(settings)
     elif playbook == "measure":
         _read_workloads(settings, parsed["workloads"], DEFAULT_WORKLOADS, inventory)
         experiment.refuse_live(settings["workloads"])
@@ -151,8 +153,8 @@ def without_secrets(settings: _Settings) -> _Settings:
 
 
 def experiment_inputs(settings: Mapping[str, object]) -> ExperimentSettings:
-    # Plans from before there was a choice lack it.
-    settings = {"boot_method": "loader", **settings}
+    # A stored plan lacks the variables that came after it.
+    settings = {name: variable.default for name, variable in variables.VARIABLES.items()} | dict(settings)
     return cast(ExperimentSettings, {name: settings[name] for name in ExperimentSettings.__annotations__})
 
 

@@ -6,8 +6,8 @@ from typing import Literal, TypedDict
 from .records import Purpose
 
 # `first` takes the canaries. `soak` and `canaries` are those that got through, and `revert` those that then failed.
-# The last two are for the hosts that were passed over.
-Wave = Literal["unfinished", "first", "soak", "canaries", "revert", "rest", "first_again", "rest_again"]
+# The last two are for the hosts that were passed over. A crossover takes all its hosts `together`.
+Wave = Literal["together", "unfinished", "first", "soak", "canaries", "revert", "rest", "first_again", "rest_again"]
 
 
 class Work(TypedDict):

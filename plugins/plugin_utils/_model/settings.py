@@ -90,6 +90,9 @@ class ExperimentSettings(TypedDict):
     run_seconds: float
     settle_seconds: int
     boot_method: BootMethod
+    design: DesignName
+    period_seconds: int
+    warm_up_seconds: int
 
 
 class Settings(ExperimentSettings):
@@ -111,6 +114,7 @@ class Settings(ExperimentSettings):
     draft_policy: bool
     reboot_ok: bool
     load_ok: bool
+    serve_ok: bool
     serial: str
     # Always None: a host's own are in `HostContext.failure_domains`.
     failure_domains: None

@@ -33,14 +33,14 @@ def exempts(exception: PolicyException, demand: Demand, host: Situation) -> bool
     if any(one in _fields(exception) for one in demand.fields):
         return True
     off_switches = [one.switches[0] for one in demand.fields if one.switches]
-    return any(_allows(exception, token, host) for token in off_switches + demand.culprits)
+    return any(allows(exception, token, host) for token in off_switches + demand.culprits)
 
 
 def forbidding_rule(token: str, host: Situation) -> str | None:
     """The rule that keeps this token off the host's line."""
     for rule in host.rules:
         forbids = any(offence(pattern, token, host.catalogue) for pattern in rule["forbid"])
-        if forbids and not any(rule["name"] in one["rules"] or _allows(one, token, host) for one in host.exceptions):
+        if forbids and not any(rule["name"] in one["rules"] or allows(one, token, host) for one in host.exceptions):
             return rule["name"]
     return None
 
@@ -49,7 +49,7 @@ def _exempts_forbidden(exception: PolicyException, demand: Demand, host: Situati
     if not demand.offence:
         return False
     token, (part, implied) = demand.subject, demand.offence
-    if _names(exception, token, host) or (implied and all(_allows(exception, switch, host) for switch in implied)):
+    if _names(exception, token, host) or (implied and all(allows(exception, switch, host) for switch in implied)):
         return True
     # mitigations=off implies retbleed=off,nosmt, but does not cover it where nosmt is what the rule forbids.
     return _implies(exception, token, host) and _implies(exception, part, host)
@@ -59,7 +59,7 @@ def _exempts_missing(exception: PolicyException, demand: Demand, host: Situation
     token, catalogue = demand.subject, host.catalogue
     # An exception that lets a rule set a risky parameter must not also exempt the host from having it.
     in_the_way = [old for old in demand.culprits if _names(exception, old, host) or not implies(token, old, catalogue)]
-    if any(_allows(exception, old, host) for old in in_the_way):
+    if any(allows(exception, old, host) for old in in_the_way):
         return True
     contested = any(offence(pattern, token, catalogue) for rule in host.rules for pattern in rule["forbid"])
     return _names(exception, token, host) and not contested and not catalogue.lowers_protection(token)
@@ -96,7 +96,7 @@ def _accounts_for_state(exception: PolicyException, demand: Demand, host: Situat
     return (
         lessened
         and entry["state"] not in ("vulnerable", "unknown")
-        and all(_allows(exception, token, host) for token in demand.culprits)
+        and all(allows(exception, token, host) for token in demand.culprits)
     )
 
 
@@ -104,7 +104,7 @@ def _lets_fall(exception: PolicyException, name: str, below: str, host: Situatio
     """Whether something that the exception allows would take the flaw below this state."""
     risks = _risks(exception, host)
     boots = [*host.boots, *(BootView(on_line(host.facts, token), host.catalogue) for token in risks)]
-    return any(_allows(exception, token, host) for boot in boots for token in lowering(boot, name, below))
+    return any(allows(exception, token, host) for boot in boots for token in lowering(boot, name, below))
 
 
 def _parameters(exception: PolicyException, host: Situation) -> list[str]:
@@ -122,7 +122,7 @@ def _risks(exception: PolicyException, host: Situation) -> list[str]:
     return [token for token in tokens if host.catalogue.lowers_protection(token)]
 
 
-def _allows(exception: PolicyException, token: str, host: Situation) -> bool:
+def allows(exception: PolicyException, token: str, host: Situation) -> bool:
     return _names(exception, token, host) or _implies(exception, token, host)
 
 

@@ -80,12 +80,14 @@ class HostPolicy:
     groups: Sequence[str]
     catalogue: Catalogue
     today: datetime.date | str
+    # Whether the host serves real traffic in its trials, which an exception for trials does not allow.
+    serves: bool = False
 
     def addresses(self, entry: Audience) -> bool:
         return self.host in entry["hosts"] or not {"all", *self.groups}.isdisjoint(entry["groups"])
 
     def situation(self, facts: Facts, lines: dict[str, str], for_trial: bool = False) -> Situation:
-        own = list(filter(self.addresses, self.policy["exceptions"]))
+        own, for_trial = list(filter(self.addresses, self.policy["exceptions"])), for_trial and not self.serves
         in_force = [one for one in own if self._days_left(one) >= 0 and (for_trial or not one["trials_only"])]
         expired = [one for one in own if self._days_left(one) < 0 and not one["trials_only"]]
         waived = {name for exception in in_force for name in exception["rules"]}

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Whether the policy lets a host run an experiment's profile."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from ...module_utils._cmdline import name_of
@@ -10,10 +11,34 @@ from .._model.facts import Facts
 from .contradictions import without_lapsed_parameters
 from .demands import Demand
 from .evaluate import NOT_COVERED
+from .exceptions import allows
 from .implications import switches
 from .judge import judge
 from .situation import HostPolicy, Situation
 from .tokens import covers, provides
+
+_LASTING = "an exception that is not trials_only"
+
+
+def for_service(policy: HostPolicy) -> HostPolicy:
+    return dataclasses.replace(policy, serves=True)
+
+
+def unapproved_for_service(policy: HostPolicy | None, facts: Facts, added: list[str], removed: list[str]) -> list[str]:
+    """Real traffic meets a weakened host only if somebody has signed for that, even where no rule forbids it."""
+    lowering = [token for token in added if not _is_provided_for(policy, facts, [token], [])]
+    lowering += [f"without {token}" for token in removed if not _is_provided_for(policy, facts, [], [token])]
+    reason = f"It lowers protection ({', '.join(lowering)}) while the host serves real traffic."
+    return [f"{reason} That needs a mitigation_policy with {_LASTING}."] if lowering else []
+
+
+def _is_provided_for(policy: HostPolicy | None, facts: Facts, added: list[str], removed: list[str]) -> bool:
+    """Whether an exception allows the one token, or a rule forbids it and so asks for an exception itself."""
+    if not policy:
+        return False
+    host, bare = policy.situation(facts, {}), dataclasses.replace(policy, policy=policy.policy | {"exceptions": []})
+    is_allowed = any(allows(exception, token, host) for exception in host.exceptions for token in added + removed)
+    return is_allowed or bool(profile_objections(bare, facts, added, removed, for_trial=True, observed=False))
 
 
 def profile_objections(
@@ -44,7 +69,7 @@ def profile_objections(
         if breaks and not (demand.exception or demand.tolerated_by):
             culprit = " ".join(blamed) or (f"Removing {' '.join(missed)}" if missed else "This profile")
             cause = demand.problem if observed else f"{culprit} would break that."
-            remedy = "an exception, which can be trials_only" if for_trial else "an exception that is not trials_only"
+            remedy = "an exception, which can be trials_only" if for_trial and not policy.serves else _LASTING
             objections.append(f"The rule '{demand.rule}' {demand.wording}. {cause} The profile needs {remedy}.")
     return objections
 

@@ -26,6 +26,7 @@ def announce(first: HostContext) -> TaskResult:
     for host in returning:
         host.scratch.follow_up.put("return", host.name)
     arrange(hosts, returning + working or planned)
+    behaviour.arranged(hosts)
     if returning or working:
         first.scratch.is_rolling.put(True)
     for host in planned:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Calling the host's side of a run, and how long the host then waits before its lock and return timer run out."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
@@ -47,7 +48,7 @@ class Remote:
             "playbook": run.playbook,
             "owner": run.owner,
             "reach": self.host.reach,
-            "seconds": self.silence_seconds(),
+            "seconds": self._until_slot(self.silence_seconds()),
             "records": (self.records or self.host.history.since(ArmedRecord)) if run.keeps_journal else [],
         }
 
@@ -55,6 +56,11 @@ class Remote:
         """The host's own next step, the wait for the rest of its batch, and the operator's margin."""
         waiting = self.host.scratch.waiting_seconds.find() or 0
         return int(self.own_seconds + waiting + self.host.settings["return_seconds"])
+
+    def _until_slot(self, seconds: int) -> int:
+        """A host that serves in its trial waits on for its own turn to reboot."""
+        slot = self.host.scratch.return_slot.find(self.host.name)
+        return seconds + (slot["offset"] - int(time.time()) - seconds) % slot["cycle"] if slot else seconds
 
 
 def step_timeout(hosts: list[HostContext]) -> int:

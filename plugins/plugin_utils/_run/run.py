@@ -4,7 +4,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._model.settings import Playbook
+from .._model.settings import DesignName, Playbook
 from . import reserve
 
 
@@ -20,6 +20,7 @@ class Run:
     deadline: float | None
     # Whether hosts keep a copy of their records, from which the run can be resumed.
     keeps_journal: bool
+    design: DesignName = "interleaved"
 
     @property
     def folder(self) -> Path:

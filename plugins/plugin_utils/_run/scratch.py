@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Generic, TypedDict, TypeVar
 
 from .._model.calls import Approval, Survey
+from .._model.crossover import Course, Slot
 from .._model.records import FollowUp, Hook, MeasurementRecord, PlanDraft
 from .._model.rollout import Outage, Pace, Rollout, Work
 from .._model.settings import Settings
@@ -139,6 +140,12 @@ class Scratch:
         self.refused: Notes[str] = Notes(folder, "run/refused")
         self.to_soak: Notes[str] = Notes(folder, "run/to_soak")
         self.to_revert: Notes[str] = Notes(folder, "run/to_revert")
+
+        # A crossover's hosts in the order of their moves, how far it has come, and that a turn is being decided.
+        self.together: Notes[list[str]] = Notes(folder, "run/together")
+        self.course: Notes[Course] = Notes(folder, "run/course")
+        self.is_directing: Notes[bool] = Notes(folder, "run/is_directing")
+        self.return_slot: Notes[Slot] = Notes(folder, "run/return_slot")
 
     def strikes(self, cohort: str) -> Notes[list[Strike]]:
         return Notes(self.folder, f"run/strikes/{host_key(cohort)}")

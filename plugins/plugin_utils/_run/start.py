@@ -20,14 +20,15 @@ from .bridge.provenance import owner, provenance
 from .context import HostContext, TaskResult
 from .inputs import checked_settings
 from .playbooks.behaviour import Behaviour
-from .playbooks.registry import BEHAVIOURS
+from .playbooks.registry import behaviour_for
 from .run import Run
 
 
 def start(first: HostContext, playbook: Playbook, matched: list[str]) -> TaskResult:
     """`matched` are the hosts that mitigation_hosts names, as the inventory's variables have it."""
-    hosts, behaviour = first.batch(), BEHAVIOURS[playbook]
+    hosts = first.batch()
     settings = checked_settings(hosts)
+    behaviour = behaviour_for(playbook, settings["design"])
     if behaviour.has_targets and not {*matched}.issuperset(host.name for host in hosts):
         _check_fallback(first, hosts, behaviour)
     if not _joins_earlier_batches(first, hosts, playbook):
@@ -106,6 +107,7 @@ def _open_run(first: HostContext, playbook: Playbook, behaviour: Behaviour) -> R
         today=datetime.date.today().isoformat(),
         deadline=settings["deadline"],
         keeps_journal=behaviour.keeps_journal,
+        design=settings["design"],
     )
 
 

@@ -8,6 +8,7 @@ from . import finish, inputs, planning, start
 from .batches import admission, hooks, reboots, release, soak
 from .bridge import awx_window, awx_words
 from .context import HostContext, TaskResult
+from .crossover import director, moves
 from .measuring import benchmarks, scheduling
 
 STEPS: dict[str, Callable[..., TaskResult | None]] = {
@@ -27,6 +28,13 @@ STEPS: dict[str, Callable[..., TaskResult | None]] = {
     "measure": reboots.measure,
     "check_home": release.check_home,
     "release": release.release,
+    "begin_crossover": director.begin,
+    "direct": director.direct,
+    "watch": director.watch,
+    "take_part": moves.take_part,
+    "check_in": moves.check_in,
+    "check_fitness": moves.check_fitness,
+    "end_move": moves.end_move,
     "soak": soak.soak,
     "check_canary": soak.check_canary,
     "judge_canary": soak.judge_canary,

@@ -97,6 +97,11 @@ argument_specs:
           Without it the plan is shown. The controller's own machine needs none.
         type: raw
         default: false
+      mitigation_serve_ok:
+        description: >-
+          Consent to let hosts serve real traffic in a trial boot, which a crossover needs beside the consent to reboot.
+        type: raw
+        default: false
       mitigation_serial:
         description: >-
           The most hosts that are out of service at once, as a positive number or a percentage of those that have work
@@ -195,6 +200,22 @@ argument_specs:
           Names, or mappings with C(name) and options. By default the study's, or C(syscall), C(context_switch),
           C(page_fault), C(process_creation) and C(compute), which need nothing installed.
         type: raw
+      mitigation_design:
+        description: >-
+          With C(interleaved), each drained host runs benchmarks under the profiles in turn. With C(crossover), half of
+          the hosts serve real traffic on each of two profiles, and then they swap.
+        type: raw
+        default: "interleaved"
+      mitigation_period_seconds:
+        description: >-
+          How long each of a crossover's two periods is measured.
+        type: raw
+        default: 3600
+      mitigation_warm_up_seconds:
+        description: >-
+          How long all hosts of a crossover serve before a period is measured, for caches to fill.
+        type: raw
+        default: 300
       mitigation_boots_per_profile:
         description: >-
           How often each host boots each profile. By default 4 in a cohort of up to 3 hosts, 2 in one of 4, and 1 in a

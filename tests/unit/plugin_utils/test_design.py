@@ -9,25 +9,27 @@ from scipy import stats
 
 from tests.support.fleets import make_facts
 
+INTERLEAVED = schedules.InterleavedBoots()
+
 
 def test_two_profiles_alternate_and_neighbours_run_the_opposite_order():
-    assert "".join(schedules.DESIGN.order("AB", 0, 6)) == "ABBABAABABBA"
-    assert "".join(schedules.DESIGN.order("AB", 1, 6)) == "BAABABBABAAB"
+    assert "".join(INTERLEAVED.order("AB", 0, 6)) == "ABBABAABABBA"
+    assert "".join(INTERLEAVED.order("AB", 1, 6)) == "BAABABBABAAB"
 
 
 @pytest.mark.parametrize("orders", ["AB BA", "ABC CBA BCA ACB CAB BAC", "ABDC CDBA BCAD DACB"])
 def test_hosts_take_the_williams_orders_in_turn(orders):
     expected = orders.split()
-    assert ["".join(schedules.DESIGN.order(sorted(expected[0]), host, 1)) for host in range(len(expected))] == expected
+    assert ["".join(INTERLEAVED.order(sorted(expected[0]), host, 1)) for host in range(len(expected))] == expected
 
 
 @pytest.mark.parametrize("count", range(2, 9))
 def test_each_profile_follows_each_other_equally_often_and_has_the_same_mean_place(count):
     profiles = "ABCDEFGH"[:count]
-    orders = [schedules.DESIGN.order(profiles, host, 1) for host in range(2 * count)]
+    orders = [INTERLEAVED.order(profiles, host, 1) for host in range(2 * count)]
     followers = Counter(pair for order in orders for pair in itertools.pairwise(order))
     assert len(followers) == count * (count - 1) and len(set(followers.values())) == 1
-    schedule = schedules.DESIGN.order(profiles, 3, 4)
+    schedule = INTERLEAVED.order(profiles, 3, 4)
     assert len({sum(place for place, name in enumerate(schedule) if name == one) for one in profiles}) == 1
 
 
@@ -47,13 +49,13 @@ def test_a_sample_is_stable_and_only_newcomers_can_displace_its_hosts():
 
 
 def test_rounds_fall_as_the_cohort_grows():
-    assert [schedules.DESIGN.default_rounds(size) for size in (1, 3, 4, 5, 900)] == [4, 4, 2, 1, 1]
+    assert [INTERLEAVED.default_rounds(size) for size in (1, 3, 4, 5, 900)] == [4, 4, 2, 1, 1]
 
 
 def test_expected_precision():
-    assert schedules.DESIGN.expected_half_width(2, 1) is None
-    assert schedules.DESIGN.expected_half_width(1, 4) == pytest.approx(stats.t.ppf(0.975, 5) * 1.25 * (2 / 4) ** 0.5)
-    assert schedules.DESIGN.expected_half_width(10, 2) == pytest.approx(stats.t.ppf(0.975, 9) * 1.25 * (2 / 20) ** 0.5)
+    assert INTERLEAVED.expected_half_width(2, 1) is None
+    assert INTERLEAVED.expected_half_width(1, 4) == pytest.approx(stats.t.ppf(0.975, 5) * 1.25 * (2 / 4) ** 0.5)
+    assert INTERLEAVED.expected_half_width(10, 2) == pytest.approx(stats.t.ppf(0.975, 9) * 1.25 * (2 / 20) ** 0.5)
 
 
 def test_the_default_cohort_tells_microcode_apart_except_in_guests():

@@ -40,9 +40,13 @@ def admit(first: HostContext, wave: Wave) -> TaskResult:
 
 
 def _stop_if_due(first: HostContext) -> None:
-    run = first.run
     for name in first.scratch.held.all():
-        run.stop(f"{name} was lost while it was out of service.")
+        first.run.stop(f"{name} was lost while it was out of service.")
+    stop_if_disk_is_full(first)
+
+
+def stop_if_disk_is_full(first: HostContext) -> None:
+    run = first.run
     for folder in (run.folder, first.scratch.folder):
         if not reserve.is_kept(folder):
             reason = f"A write to {folder} failed on the controller. Make room there, and run this again."

@@ -57,6 +57,13 @@ def require_undrainers(host: HostContext) -> None:
         )
 
 
+def missing_for_service(settings: Settings) -> list[str]:
+    """What a host needs before it may serve in a trial. A silence neither moves traffic nor judges health."""
+    real: Settings = settings | {"hooks": [ready for ready in settings["hooks"] if ready["name"] != "alertmanager"]}
+    needed: tuple[Hook, ...] = ("drain", "health", "undrain")
+    return [f"mitigation_{hook}_tasks" for hook in needed if not parts(real, hook)]
+
+
 def may_move_tenants(settings: Settings) -> bool:
     return bool(settings["drain_tasks"]) or any(ready["name"] == "kubernetes" for ready in settings["hooks"])
 
@@ -80,16 +87,24 @@ def hand_out(host: HostContext, hook: Hook, boot: AskedBoot | None = None, jobs_
             "numbers": list(range(len(found))),
             "boot": about,
             "lost": str(host.scratch.lost_connection.path(host.name)),
-            "timeout": host.ansible.task_timeout,
+            "timeout": host.ansible.task_timeout or (limit_seconds(host) if host.run.design == "crossover" else 0),
         }
     }
+
+
+def limit_seconds(host: HostContext) -> int:
+    """For a hook's task while other hosts depend on their next check-in."""
+    return _ready_waits(host.settings) + host.settings["return_seconds"]
+
+
+def _ready_waits(settings: Settings) -> int:
+    return sum(int(str(ready["options"].get("seconds", 0))) for ready in settings["hooks"])
 
 
 def _next_hook_by(host: HostContext, jobs_seconds: int) -> str:
     """The time by which a live run will have come to this host's next hook."""
     settings = host.settings
-    waits = sum(int(str(ready["options"].get("seconds", 0))) for ready in settings["hooks"])
-    seconds = Remote(host, waits + settings["reboot_timeout"] + jobs_seconds).silence_seconds()
+    seconds = Remote(host, _ready_waits(settings) + settings["reboot_timeout"] + jobs_seconds).silence_seconds()
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + seconds))
 
 

@@ -5,7 +5,6 @@ from ....module_utils._errors import MitigationError
 from ....module_utils._trial import steps
 from ..._model.left import in_words
 from ..._model.records import (
-    ClaimedRecord,
     FailureRecord,
     Left,
     OutcomeRecord,
@@ -13,6 +12,7 @@ from ..._model.records import (
     Record,
     ReleasedRecord,
     ResetRecord,
+    StateRecord,
     Status,
     of_kind,
 )
@@ -43,9 +43,10 @@ def release(host: HostContext) -> TaskResult:
     history, sequence = host.history, sequence_of(host)
     home, healthy = sequence.is_home(), not sequence.failed_since_arriving()
     failure = " ".join(dict.fromkeys(_reason(sequence, one) for one in history.failures))
-    refused = _was_only_refused_a_drain(host, sequence)
+    refused = sequence.may_be_passed_over and _was_only_refused_a_drain(host, sequence)
     outcome = history.stamped(_passed_over(host, failure) if refused else _outcome(host, sequence, failure))
-    released: ReleasedRecord = {"kind": "released", "finished": not (failure or host.follow_up), "left": []}
+    finished = sequence.is_finished() and not (failure or host.follow_up)
+    released: ReleasedRecord = {"kind": "released", "finished": finished, "left": []}
     released = history.stamped(released)
     released["left"], trouble = _unlock(host, [released, outcome] if home and host.run.keeps_journal else [])
     if home and (trouble or "in_trial" in released["left"]):
@@ -120,7 +121,7 @@ def _unlock(host: HostContext, closing: list[Record]) -> tuple[list[Left], Mitig
     history = host.history
     if sequence_of(host).lost_lock():
         return [state for state in history.left if state != "locked"], None
-    undrained = any(one["hook"] == "undrain" for one in of_kind(history.since(ClaimedRecord), PassedRecord))
+    undrained = any(one["hook"] == "undrain" for one in of_kind(history.since(StateRecord), PassedRecord))
     is_lost = any(failure["status"] == "unreachable" for failure in history.failures[-1:])
     try:
         remote = Remote(host, patience=0 if is_lost else host.settings["reboot_timeout"])

@@ -45,6 +45,8 @@ class BootSequence:
 
     # Whether a boot of the default entry is followed by a fresh look at the boot files.
     rereads_boot_files = True
+    # Whether a host whose drain is refused is tried again at the end.
+    may_be_passed_over = True
 
     def __init__(self, host: HostContext) -> None:
         self.host = host
@@ -110,6 +112,10 @@ class BootSequence:
     def expected_jobs_seconds(self) -> float:
         """Of all the remaining boots."""
         return 0
+
+    def is_finished(self) -> bool:
+        """Whether a host that had no failure has nothing left for a resumed run."""
+        return True
 
     def conclude(self, failure: str | None) -> tuple[Status, str | None]:
         """Record what the run did here. Returns the status and reason of a host that had no failure."""

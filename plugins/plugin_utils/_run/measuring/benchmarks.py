@@ -35,8 +35,8 @@ def source_of(host: HostContext) -> Source:
 
 
 def list_tool_hosts(host: HostContext) -> TaskResult:
-    """A host that has begun keeps the sizes that were fixed the first time."""
-    if host.history.closed or host.history.begun:
+    """A host that has begun keeps the sizes that were fixed the first time. A crossover checks all at once."""
+    if host.history.closed or host.history.begun or "design" in host.history.plan:
         return {"places": []}
     return {"places": sorted({workload["run_on"] or host.name for workload in host.history.plan["workloads"]})}
 

@@ -4,7 +4,7 @@
 from collections import defaultdict
 
 from ....module_utils._workloads.registry import repetition_seconds
-from ..._experiment.schedules import DESIGN
+from ..._experiment.schedules import DESIGNS
 from ..._model.records import PlanRecord
 from ..._model.settings import Workload
 from ..._prometheus.options import is_live
@@ -38,6 +38,22 @@ def describe_plan(hosts: list[HostContext]) -> str:
     return "\n".join([*lines, *plan_text.deadline_lines(hosts[0].run)])
 
 
+def describe_crossover(hosts: list[HostContext], course: list[str]) -> str:
+    """`course` says how the hosts will move. Without it they only have to go home."""
+    planned = [host for host in hosts if not host.history.closed]
+    lines = [f"Plan for run {hosts[0].run.id}, a crossover on live traffic"]
+    if course:
+        plan = planned[0].history.plan
+        workloads = f"  Workloads:  {', '.join(item['label'] for item in plan['workloads'])}, from Prometheus"
+        lines += ["", f"{plan['cohort']}: {plan_text.names([host.name for host in planned])}"]
+        lines += [*_profiles(plan), workloads, *course, _precision(planned)]
+        notes = [(host.name, note) for host in planned for note in host.history.plan["notes"]]
+        lines += plan_text.grouped(notes, "  Note for ")
+    elif planned:
+        lines += ["", f"Both periods are measured. Left to give back: {plan_text.names([one.name for one in planned])}"]
+    return "\n".join([*lines, *plan_text.left_out(hosts)])
+
+
 def _outline(plan: PlanRecord) -> list[str]:
     if not plan["schedule"]:
         return ["  Self-test:  one harmless trial boot, then the default entry. Nothing is measured."]
@@ -45,15 +61,7 @@ def _outline(plan: PlanRecord) -> list[str]:
     workloads = f"  Workloads:  {', '.join(labels)}; {plan['runs']} repetitions of {plan['seconds']:g} s each"
     if plan.get("method") == "as_found":
         return [workloads, "  Periods:    one, as the host is, with no reboot"]
-    lines, by_kexec = [], plan.get("boot_method") == "kexec"
-    for name, profile in plan["profiles"].items():
-        parts = [" ".join(profile["parameters"])] if profile["parameters"] else []
-        parts += [f"without {' '.join(profile['remove'])}"] if profile.get("remove") else []
-        parts += [f"on Linux {profile['kernel']}"] if profile.get("kernel") else []
-        parts += [f"{switch} {position}" for switch, position in profile.get("run_time", {}).items()]
-        role = " (the reference)" if name == plan["reference"] else ""
-        lines.append(f"  Profile:    {name}: {', '.join(parts) or 'the default entry'}{role}")
-    lines += [f"  Not tried:  {name}: {reason}" for name, reason in plan["skipped_profiles"].items()]
+    lines, by_kexec = _profiles(plan), plan.get("boot_method") == "kexec"
     if "method" in plan:
         periods = f"{_rounds(plan)} per profile in balanced order, within one boot. {_SWITCHING[plan['method']]}"
         return [*lines, workloads, f"  Periods:    {periods}"]
@@ -63,6 +71,18 @@ def _outline(plan: PlanRecord) -> list[str]:
         f"  Boots:      {_rounds(plan)} per profile in balanced order, plus one to test trials and one to go back",
         *(["  Started by: kexec, which skips the firmware and the loader. Going back is a real reboot."] * by_kexec),
     ]
+
+
+def _profiles(plan: PlanRecord) -> list[str]:
+    lines = []
+    for name, profile in plan["profiles"].items():
+        parts = [" ".join(profile["parameters"])] if profile["parameters"] else []
+        parts += [f"without {' '.join(profile['remove'])}"] if profile.get("remove") else []
+        parts += [f"on Linux {profile['kernel']}"] if profile.get("kernel") else []
+        parts += [f"{switch} {position}" for switch, position in profile.get("run_time", {}).items()]
+        role = " (the reference)" if name == plan["reference"] else ""
+        lines.append(f"  Profile:    {name}: {', '.join(parts) or 'the default entry'}{role}")
+    return lines + [f"  Not tried:  {name}: {reason}" for name, reason in plan["skipped_profiles"].items()]
 
 
 def _workload(item: Workload, plan: PlanRecord) -> str:
@@ -80,13 +100,17 @@ def _size(members: list[HostContext]) -> list[str]:
     lines = [f"  Each host:  {count(_reboots(first), 'reboot')}, about {plan_text.duration(_seconds(first))}"]
     if not plan["schedule"] or "method" in plan:
         return lines
-    width = DESIGN.expected_half_width(len(members), _rounds(plan))
-    precision = f"about ±{width:.1f}% at typical noise" if width else "none: one boot per profile gives no interval"
-    lines.append(f"  Precision:  {precision}")
+    lines.append(_precision(members))
     if len(members) >= _LARGE_COHORT and not first.settings["sample"]:
         saved = (len(members) - _SUGGESTED_SAMPLE) * _reboots(first)
         lines.append(f"  These hosts are alike: mitigation_sample={_SUGGESTED_SAMPLE} would save {saved:,} reboots.")
     return lines
+
+
+def _precision(members: list[HostContext]) -> str:
+    width = DESIGNS[members[0].run.design].expected_half_width(len(members), _rounds(members[0].history.plan))
+    precision = f"about ±{width:.1f}% at typical noise" if width else "none: one boot per profile gives no interval"
+    return f"  Precision:  {precision}"
 
 
 def _rounds(plan: PlanRecord) -> int:

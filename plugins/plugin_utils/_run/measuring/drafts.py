@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Planning one host's experiment, all but its schedule: the profiles that it can try, and notes for the operator."""
 
+from itertools import filterfalse
+
 from ....module_utils._errors import MitigationError, Refusal
 from ....module_utils._kernel.catalogue import Catalogue
 from ....module_utils._kernel.verify import failures, predict
@@ -11,7 +13,7 @@ from ..._model.facts import Check, Facts
 from ..._model.records import PlanDraft
 from ..._model.settings import Profile
 from ..._policy.tokens import difference
-from ..._policy.trials import profile_objections
+from ..._policy.trials import for_service, profile_objections, unapproved_for_service
 from .. import survey
 from ..batches import boot_method, hooks
 from ..context import HostContext
@@ -35,7 +37,17 @@ def draft_plan(host: HostContext) -> None:
     if refusal:
         raise Refusal(refusal)
     if not host.history.begun:
-        host.scratch.draft.put(_draft(host), host.name)
+        host.scratch.draft.put(_draft(host) | (_for_service(host) if _is_to_serve(host) else {}), host.name)
+
+
+def _is_to_serve(host: HostContext) -> bool:
+    return host.run.design == "crossover"
+
+
+def _for_service(host: HostContext) -> PlanDraft:
+    if kernel := survey.pending_kernel(host):
+        raise Refusal(f"Its next reboot starts Linux {kernel}, which has never served there. Reboot it first.")
+    return {"design": "crossover", "runs": 1, "seconds": host.settings["period_seconds"]}
 
 
 def _draft(host: HostContext) -> PlanDraft:
@@ -97,6 +109,8 @@ def _objections(host: HostContext, profile: Profile) -> list[str]:
     # With a drain hook, neighbours are looked for once it has run.
     if not hooks.may_move_tenants(host.settings) and _exposes_here(host, profile):
         reasons += host.survey["runs"]["neighbours"]
+    if _is_to_serve(host):
+        reasons += unapproved_for_service(host.policy, facts, *_lowering(line, profile, host.catalogue))
     return reasons + (policy_objections(host, facts, profile, for_trial=True, observed=False) or [])
 
 
@@ -107,12 +121,14 @@ def _exposes_here(host: HostContext, profile: Profile) -> bool:
 
 def exposes(default_line: str, default_kernel: str | None, profile: Profile, catalogue: Catalogue) -> bool:
     """Whether the profile may protect less than the default entry. Another kernel may lack any mitigation."""
+    return profile.get("kernel") not in (None, default_kernel) or any(_lowering(default_line, profile, catalogue))
+
+
+def _lowering(default_line: str, profile: Profile, catalogue: Catalogue) -> tuple[list[str], list[str]]:
+    """What the profile adds that weakens a mitigation, and what it takes away that strengthens one."""
     added, removed = difference(default_line, _line_of(profile, default_line, catalogue))
-    return (
-        profile.get("kernel") not in (None, default_kernel)
-        or any(catalogue.lowers_protection(token) for token in added)
-        or any(catalogue.is_mitigation(token) and not catalogue.lowers_protection(token) for token in removed)
-    )
+    protective = [token for token in removed if catalogue.is_mitigation(token)]
+    return list(filter(catalogue.lowers_protection, added)), list(filterfalse(catalogue.lowers_protection, protective))
 
 
 def policy_objections(
@@ -121,7 +137,8 @@ def policy_objections(
     """None where the run has no policy."""
     if not host.policy:
         return None
-    return profile_objections(host.policy, facts, profile["parameters"], profile.get("remove", []), for_trial, observed)
+    policy = for_service(host.policy) if _is_to_serve(host) else host.policy
+    return profile_objections(policy, facts, profile["parameters"], profile.get("remove", []), for_trial, observed)
 
 
 def explain(check: Check) -> str:

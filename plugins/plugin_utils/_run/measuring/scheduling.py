@@ -6,7 +6,7 @@ from typing import cast
 
 from ....module_utils._errors import MitigationError
 from ..._experiment.cohorts import PlannedHost, experiment_cohorts, planning_cohort
-from ..._experiment.schedules import DESIGN, sample, shuffled
+from ..._experiment.schedules import DESIGNS, sample
 from ..._inputs.settings import require_same_experiment
 from ..._model.records import FactsRecord, PlanDraft, PlanRecord
 from .. import survey
@@ -59,13 +59,14 @@ def _cohorts(hosts: list[HostContext]) -> dict[str, dict[str, HostContext]]:
 
 def _default_rounds(host: HostContext, cohort_size: int) -> int:
     """Periods cost no reboot, so every host gets enough for an interval of its own."""
-    method = host.settings["method"]
-    return 1 if method == "as_found" else DESIGN.default_rounds(cohort_size if method == "boots" else 1)
+    method, design = host.settings["method"], DESIGNS[host.run.design]
+    return 1 if method == "as_found" else design.default_rounds(cohort_size if method == "boots" else 1)
 
 
 def _schedule_cohort(cohort: str, members: dict[str, HostContext], sample_size: int | None) -> None:
     chosen = sample(members, sample_size) if sample_size else list(members)
-    positions = {name: position for position, name in enumerate(shuffled(chosen))}
+    design = DESIGNS[next(iter(members.values())).run.design]
+    positions = {name: position for position, name in enumerate(design.arrange(chosen))}
     for name, host in members.items():
         if host.history.begun:
             continue
@@ -79,5 +80,5 @@ def _schedule_cohort(cohort: str, members: dict[str, HostContext], sample_size: 
         rounds = host.settings["boots_per_profile"] or _default_rounds(host, len(chosen))
         # The reference leads, so that hosts agree on the order whatever order the profiles were given in.
         names = sorted(draft["profiles"], key=lambda profile: profile != draft["reference"])
-        schedule = DESIGN.order(names, positions[name], rounds) if names else []
+        schedule = design.order(names, positions[name], rounds) if names else []
         host.history.add(cast(PlanRecord, {"kind": "plan", "cohort": cohort, "schedule": schedule, **draft}))

@@ -44,6 +44,12 @@ class Rebooting(Behaviour):
         """
         raise NotImplementedError
 
+    def goes_in_waves(self, host: HostContext) -> bool:
+        return True
+
+    def arranged(self, hosts: list[HostContext]) -> None:
+        """Once the rollout's limits are known, and before the plan is written."""
+
     def consent_variable(self, host: HostContext) -> str:
         return "mitigation_reboot_ok"
 

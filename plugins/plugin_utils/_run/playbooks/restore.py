@@ -6,6 +6,7 @@ from .. import survey
 from ..batches.sequence import BootSequence
 from ..batches.within_boot import WithinBoot
 from ..context import HostContext, TaskResult
+from ..crossover import restoring
 from ..measuring.fairness import require_own_machines
 from .rebooting import Rebooting
 
@@ -16,6 +17,8 @@ class Restore(Rebooting):
             runs = survey.survey_for_reboots(host, "*")["runs"]
             if refusal := survey.busy_refusal(host) or (runs["in_trial"] and survey.controller_refusal(host)):
                 raise MitigationError(refusal)
+            if restoring.is_serving_in_trial(host):
+                restoring.hold_timer(host)
         except MitigationError as error:
             survey.give_up(host, error)
             return None
@@ -38,6 +41,8 @@ class Restore(Rebooting):
         return not host.ansible.check_mode
 
     def sequence(self, host: HostContext) -> BootSequence:
+        if restoring.is_serving_in_trial(host):
+            return restoring.ServingSequence(host)
         return BootSequence(host) if host.reach == "boot" else WithinBoot(host)
 
     def is_unfinished(self, host: HostContext) -> bool:

@@ -37,7 +37,7 @@ def arrange(hosts: list[HostContext], taking_part: list[HostContext]) -> None:
     # Before the hosts' boots are counted, since a canary may make more.
     _pick_canaries(first, rollout, alike, blocked)
     kinds = {host.name: kind for kind, members in alike.items() for host in members}
-    for host in taking_part:
+    for host in filter(behaviour.goes_in_waves, taking_part):
         rollout["parts"][host.name] = {
             **progress.work_now(host),
             "domains": host.domain_names if sequence_of(host).interrupts_service() else [],

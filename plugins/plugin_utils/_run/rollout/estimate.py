@@ -12,6 +12,7 @@ from ..._model.records import ArrivedRecord, ClaimedRecord, Record, of_kind
 from ..._model.rollout import Pace, Work
 from ..batches.boot_history import boots_in
 from ..batches.sequence import BootSequence
+from ..context import HostContext
 
 # A server spends minutes in its firmware, and a guest does not.
 _GUEST_REBOOT_SECONDS = 120
@@ -19,11 +20,16 @@ _SERVER_REBOOT_SECONDS = 480
 _KEXEC_SECONDS = 60
 
 
+def reboot_seconds(host: HostContext) -> int:
+    usual = _GUEST_REBOOT_SECONDS if host.survey["facts"]["virtual"]["guest"] else _SERVER_REBOOT_SECONDS
+    return host.settings["reboot_seconds"] or usual
+
+
 def work_of(sequence: BootSequence, reboots: int) -> Work:
     """A host that is spared some reboots is spared the first ones."""
     facts, method = sequence.host.survey["facts"], sequence.boot_method()
     guest = facts["virtual"]["guest"]
-    whole = sequence.host.settings["reboot_seconds"] or (_GUEST_REBOOT_SECONDS if guest else _SERVER_REBOOT_SECONDS)
+    whole = reboot_seconds(sequence.host)
     trial = min(whole, _KEXEC_SECONDS) if method == "kexec" else whole
     boots = sequence.remaining()[-reboots:] if reboots and sequence.interrupts_service() else []
     return {

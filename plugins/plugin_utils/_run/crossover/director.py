@@ -1,0 +1,261 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Decides each turn of a crossover: which hosts move, or how long all serve. It runs once for all hosts."""
+
+import math
+import time
+from collections import Counter
+
+from ....module_utils._errors import MitigationError
+from ..._model.crossover import PERIODS, Course, Move, Target
+from ..._model.records import ArrivedRecord, BootRecord, FailureRecord, of_kind
+from .. import plan_text
+from ..batches.admission import stop_if_disk_is_full
+from ..batches.failures import record_unfinished
+from ..context import HostContext, TaskResult
+from ..remote import step_timeout
+from ..rollout.progress import work_now
+from ..rollout.waves import Waves
+from . import timing
+from .planning import FEWEST_ON_A_SIDE, boots_left, smaller_side
+from .sequence import CrossoverSequence, is_complete, window_name
+from .watching import Watch
+
+# A drain that was refused may pass once the others are home.
+_TRIES_HOME = 2
+
+
+def begin(first: HostContext) -> TaskResult:
+    """Lets all hosts be locked, and gives enough turns for the worst case."""
+    hosts, scratch = first.batch(), first.scratch
+    course: Course = {
+        "measured": len(PERIODS) if is_complete(first.everyone()) else 0,
+        "window": None,
+        "move": None,
+        "since": {},
+        "tries": {},
+        "culprit": None,
+        "boot_seconds": None,
+        "leaving": [],
+    }
+    scratch.course.put(course)
+    scratch.admitted.put({host.name: work_now(host) for host in hosts})
+    scratch.waiting_seconds.put(timing.waiting_seconds(hosts, "home"))
+    ticks = math.ceil(timing.period_seconds(first) / timing.TICK_SECONDS) + 1
+    turns = len(PERIODS) * (len(hosts) + ticks) + _turns_home(len(hosts)) + 1
+    return {"turns": list(range(turns, 0, -1)), "timeout": step_timeout(hosts)}
+
+
+def _turns_home(hosts: int) -> int:
+    return _TRIES_HOME * hosts + 2
+
+
+def direct(first: HostContext, turns_left: int | str) -> TaskResult:
+    """Whatever goes wrong here stops the crossover, and the next turn sends the hosts home."""
+    scratch = first.scratch
+    if scratch.is_directing.has():
+        first.run.stop("A step of the controller did not run to its end. Ansible's output says why.")
+    scratch.is_directing.put(True)
+    director = _Director(first)
+    if int(turns_left) <= _turns_home(len(first.batch())) and not director.is_ending():
+        first.run.stop("The periods took longer than their length, so Prometheus's clock may be slow.")
+    result = director.next_turn()
+    scratch.course.put(director.course)
+    scratch.is_directing.drop()
+    return result
+
+
+def watch(first: HostContext) -> None:
+    """Before each boot of a move, so that a host on its way into a trial turns round if another's guard trips."""
+    director = _Director(first)
+    director.stop_unless_guards_hold()
+    first.scratch.course.put(director.course)
+
+
+class _Director:
+    def __init__(self, first: HostContext) -> None:
+        self.first, self.run, self.course = first, first.run, first.scratch.course.get()
+        self.everyone = [HostContext(first.ansible, first.scratch, name) for name in first.scratch.together.get()]
+        in_play = {host.name for host in first.batch()}
+        held = [host for host in self.everyone if first.scratch.held.has(host.name)]
+        self.held = [host for host in held if host.name in in_play]
+        for host in held:
+            if host.name not in in_play:
+                self.run.stop(f"Ansible has dropped {host.name} from the play.")
+        self.waves = Waves(first.scratch).once_back({host.name for host in self.held})
+
+    def is_ending(self) -> bool:
+        return self.course["measured"] == len(PERIODS) or bool(self.run.stop_reason())
+
+    def stop_unless_guards_hold(self) -> None:
+        try:
+            if not self.is_ending():
+                Watch(self.held, self.course).check_guards()
+        except MitigationError as error:
+            self.run.stop(str(error))
+
+    def next_turn(self) -> TaskResult:
+        course = self.course
+        if not self.held:
+            return {"done": True}
+        self._end_move()
+        try:
+            for host in self.held:
+                record_unfinished(host)
+            if not self.is_ending():
+                course["move"] = self._go_on()
+        except MitigationError as error:
+            self.run.stop(str(error))
+        if self.is_ending():
+            course["move"] = self._homeward(self.held)
+        moving = course["move"]["hosts"] if course["move"] else []
+        course["leaving"] = [host.name for host in self.held if host.name not in moving and self._may_leave(host)]
+        return self._turn(course["move"])
+
+    def _turn(self, move: Move | None) -> TaskResult:
+        self.first.scratch.waiting_seconds.put(timing.waiting_seconds(self.held, move["target"] if move else None))
+        # One more boot for the way back from the last. A reset, and going back after it.
+        spare = 3 if any(host.settings["reset_tasks"] for host in self.held) else 1
+        is_quiet = not (move or self.course["leaving"])
+        return {
+            "done": False,
+            "turns": list(range(1, move["boots"] + spare + 1)) if move else [],
+            "hooks": True,
+            "timeout": timing.CHECK_IN_SECONDS if is_quiet else step_timeout(self.held),
+            "check_in_timeout": timing.CHECK_IN_SECONDS,
+        }
+
+    def _end_move(self) -> None:
+        course = self.course
+        if move := course["move"]:
+            course["boot_seconds"] = max(course["boot_seconds"] or 0, (time.time() - move["began"]) / move["boots"])
+            for name in move["hosts"]:
+                course["since"].pop(name, None)
+        course["move"] = None
+        self.first.scratch.course.put(course)
+
+    def _go_on(self) -> Move | None:
+        """The next move, if hosts have one to make. Otherwise this has waited, or the last period is measured."""
+        stop_if_disk_is_full(self.first)
+        active = self._still_active()
+        watching, window = Watch(active, self.course), self.course["window"]
+        if window and window["is_over"]:
+            self._measure(watching)
+            active = self._still_active()
+        if self.is_ending():
+            return None
+        period = PERIODS[self.course["measured"]]
+        waiting = [host for host in active if not self._has_reached(host, period)]
+        self._require_time(active, waiting)
+        # Those that an earlier attempt has drained count against every limit until they are back.
+        out = [host for host in waiting if "drained" in host.history.left]
+        if not out:
+            watching.wait_for_guards()
+        if dropouts := self._homeward([host for host in self.held if host not in active]):
+            return dropouts
+        if waiting:
+            return self._move(period, out or sorted(waiting, key=lambda host: "in_trial" not in self._found(host)))
+        self._serve(watching, period)
+        return None
+
+    def _found(self, host: HostContext) -> list[str]:
+        """What an earlier attempt had left, for a host that has not moved since."""
+        return [] if of_kind(host.history.of_attempt, ArrivedRecord) else list(host.history.left)
+
+    def _still_active(self) -> list[HostContext]:
+        """Raises unless the crossover can go on without the others."""
+        for host in self.everyone:
+            if host.history.failures and not _is_harmless(host, host.history.failures):
+                raise MitigationError(f"{host.name} failed: {host.history.failures[0]['reason']}")
+        done = PERIODS[: self.course["measured"]]
+        active = [host for host in self.held if not host.history.failures]
+        active = [host for host in active if all(map(CrossoverSequence(host).has_figures, done))]
+        if smaller_side(active) < FEWEST_ON_A_SIDE:
+            gone = plan_text.names([host.name for host in self.everyone if host not in active])
+            raise MitigationError(f"Without {gone}, fewer than {FEWEST_ON_A_SIDE} hosts would serve on each profile.")
+        return active
+
+    def _has_reached(self, host: HostContext, period: int) -> bool:
+        windows = [boot.get("window") for boot in host.history.all(BootRecord)]
+        return window_name(self.run.attempt, period) in windows
+
+    def _require_time(self, active: list[HostContext], waiting: list[HostContext]) -> None:
+        """Better to go home now than to keep hosts in their trials for a period that cannot count."""
+        if self.run.deadline is None:
+            return
+        course, window = self.course, self.course["window"]
+        boots = boots_left(active, waiting, course["measured"], self.waves)
+        seconds = boots * (course["boot_seconds"] or timing.assumed_boot_seconds(active))
+        seconds += (len(PERIODS) - course["measured"] - bool(window)) * timing.period_seconds(self.first)
+        seconds += window["end"] - Watch(active, course).now() if window else 0
+        if time.time() + seconds >= self.run.deadline:
+            raise MitigationError(f"It needs another {plan_text.duration(seconds)}, which is past the deadline.")
+
+    def _move(self, period: Target, waiting: list[HostContext]) -> Move:
+        for host in waiting:
+            if full := self.waves.full_domains(host.domain_names):
+                raise MitigationError(f"The failure domain {full[0]} of {host.name} can spare no host.")
+        return _move_of(period, timing.batches(waiting, self.waves.room, self.waves.rollout["at_once"])[0])
+
+    def _serve(self, watching: Watch, period: int) -> None:
+        if not self.course["window"]:
+            start = watching.now() + self.first.settings["warm_up_seconds"]
+            end = start + self.first.settings["period_seconds"]
+            self.course["window"] = {"start": start, "end": end, "is_over": False}
+        if window := self.course["window"]:
+            window["is_over"] = watching.wait_for_end(window, period)
+
+    def _measure(self, watching: Watch) -> None:
+        if window := self.course["window"]:
+            for host in watching.hosts:
+                watching.record(host, window)
+            self.course["window"] = None
+            self.course["measured"] += 1
+
+    def _needs_moving_home(self, host: HostContext) -> bool:
+        sequence = CrossoverSequence(host)
+        if sequence.lost_lock() or self.course["tries"].get(host.name, 0) >= (1 if _is_lost(host) else _TRIES_HOME):
+            return False
+        return not sequence.is_home() or "drained" in host.history.left
+
+    def _may_leave(self, host: HostContext) -> bool:
+        return (self.is_ending() or bool(host.history.failures)) and not self._needs_moving_home(host)
+
+    def _homeward(self, hosts: list[HostContext]) -> Move | None:
+        """Hosts that are out of service go first, since they take room; and last, those that may hold the rest up."""
+        tries = self.course["tries"]
+        ranks = {
+            host.name: (_is_lost(host), tries.get(host.name, 0), "drained" not in host.history.left)
+            for host in filter(self._needs_moving_home, hosts)
+        }
+        if not ranks:
+            return None
+        going = [host for host in hosts if ranks.get(host.name) == min(ranks.values())]
+        going.sort(key=lambda host: host.name != self.course["culprit"])
+        out = [host for host in self.everyone if host not in going and _is_out(host)]
+        held_out = Counter(domain for host in out if host in self.held for domain in host.domain_names)
+        # With no room at all, one at a time is still better than their timers, which cannot drain.
+        room = {domain: max(1, spare - held_out[domain]) for domain, spare in self.waves.room.items()}
+        batch = timing.batches(going, room, max(1, self.waves.rollout["at_once"] - len(out)))[0]
+        tries |= {host.name: tries.get(host.name, 0) + 1 for host in batch}
+        return _move_of("home", batch)
+
+
+def _move_of(target: Target, hosts: list[HostContext]) -> Move:
+    boots = max(len(CrossoverSequence(host).boots_to(target)) for host in hosts)
+    return {"target": target, "hosts": [host.name for host in hosts], "boots": boots, "began": time.time()}
+
+
+def _is_lost(host: HostContext) -> bool:
+    """Whether it has not been seen since it last failed to answer."""
+    signs = [one for one in host.history.of_attempt if one["kind"] in ("failure", "arrived")]
+    return any(one.get("status") == "unreachable" for one in signs[-1:])
+
+
+def _is_out(host: HostContext) -> bool:
+    return _is_lost(host) or "drained" in host.history.left
+
+
+def _is_harmless(host: HostContext, failures: list[FailureRecord]) -> bool:
+    """Whether the host has merely dropped out: it serves on its default entry, and no trial is to blame."""
+    causes = all(one["hook"] == "drain" or one["error_kind"] in ("Refusal", "RebootedUnasked") for one in failures)
+    return causes and not (_is_lost(host) or set(host.history.left) - {"locked"})

@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a crossover needs before it may start, the order of its hosts, and its plan in words."""
+
+import itertools
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from ....module_utils._errors import MitigationError
+from ..._model.crossover import PERIODS, Target
+from ..._model.records import OutcomeRecord
+from ..._report.wording import count
+from .. import plan_text
+from ..context import HostContext
+from ..measuring.benchmarks import source_of
+from ..measuring.drafts import exposes
+from ..plan_text import duration, names
+from ..rollout.waves import Waves
+from . import timing
+from .sequence import CrossoverSequence, is_complete, is_control
+
+FEWEST_ON_A_SIDE = 2
+MOST_HOSTS = 20
+
+
+def sides(hosts: Iterable[HostContext]) -> dict[str, list[HostContext]]:
+    """By the profile of the first period."""
+    found = defaultdict(list)
+    for host in hosts:
+        found[host.history.plan["schedule"][0]].append(host)
+    return found
+
+
+def smaller_side(hosts: Iterable[HostContext]) -> int:
+    sizes = list(map(len, sides(hosts).values()))
+    return min(sizes) if len(sizes) > 1 else 0
+
+
+def in_order(hosts: list[HostContext]) -> list[HostContext]:
+    """The halves move alternately, so that neither has been up for longer when a period begins."""
+    return [host for pair in itertools.zip_longest(*sides(hosts).values()) for host in pair if host]
+
+
+def check(hosts: list[HostContext], planned: list[HostContext]) -> None:
+    """Hosts that an earlier attempt has left must get home whatever is wrong, so the director then finds it."""
+    if is_complete(hosts) or any(host.history.begun and host.history.left for host in planned):
+        return
+    cohorts = Counter(host.history.plan["cohort"] for host in planned)
+    if len(cohorts) > 1:
+        raise MitigationError(
+            f"A crossover compares like hosts, and these are of {len(cohorts)} cohorts: "
+            + "; ".join(f"{name} ({count(size, 'host')})" for name, size in cohorts.most_common(5))
+            + ". Choose one with --limit, or say what makes hosts alike with mitigation_cohort_by."
+        )
+    if len(planned) > MOST_HOSTS:
+        raise MitigationError(
+            f"A crossover takes at most {MOST_HOSTS} hosts, not {len(planned):,}. Add -e mitigation_sample=10."
+        )
+    if smaller_side(planned) < FEWEST_ON_A_SIDE:
+        closed = [host for host in hosts if host.history.closed]
+        reasons = plan_text.grouped((host.name, str(host.history.latest(OutcomeRecord)["reason"])) for host in closed)
+        need = f"A crossover needs {2 * FEWEST_ON_A_SIDE} like hosts, {FEWEST_ON_A_SIDE} on each profile at a time"
+        raise MitigationError("\n".join([f"{need}, and has {len(planned)}.", *reasons]))
+    for host in planned:
+        source_of(host).check(host.name)
+
+
+def boots_left(active: list[HostContext], waiting: list[HostContext], measured: int, waves: Waves) -> int:
+    """One after another. `waiting` are the hosts that have yet to move for the next period."""
+    later = [_round(active, period, waves) for period in PERIODS[measured + 1 :]]
+    return _round(waiting, PERIODS[measured], waves) + sum(later) + _round(active, "home", waves)
+
+
+def _round(hosts: list[HostContext], target: Target, waves: Waves) -> int:
+    """How many boots follow each other while all these hosts make one move."""
+    going = [host for host in hosts if target != "home" or not CrossoverSequence(host).ends_at_home()]
+    groups = timing.batches(going, waves.room, waves.rollout["at_once"])
+    return timing.boots_in_turn(groups, lambda host: len(CrossoverSequence(host).boots_to(target)))
+
+
+def describe(planned: list[HostContext], waves: Waves) -> list[str]:
+    first, boot = planned[0], timing.assumed_boot_seconds(planned)
+    warm_up, window = first.settings["warm_up_seconds"], first.settings["period_seconds"]
+    targets: list[Target] = [*PERIODS, "home"]
+    rounds = [boot * _round(planned, target, waves) for target in targets]
+    total = sum(rounds) + len(PERIODS) * timing.period_seconds(first)
+    reboots = sum(len(CrossoverSequence(host).boots_to(period)) for host in planned for period in PERIODS)
+    reboots += sum(not CrossoverSequence(host).ends_at_home() for host in planned)
+    lines = [
+        f"  Order:      {', then '.join(half[0].history.plan['schedule'])} on {names([host.name for host in half])}"
+        for half in sides(planned).values()
+    ]
+    lines += [
+        f"  Periods:    {len(PERIODS)} of {duration(window)} in service, each after {duration(warm_up)} of warming up",
+        f"  Moves:      drain, reboot, verify and undrain, {count(waves.rollout['at_once'], 'host')} at a time",
+        f"  Time:       an estimated {duration(total)} without the hooks: {count(reboots, 'reboot')} at "
+        f"{duration(boot)} each (mitigation_reboot_seconds), and the periods",
+        *_exposure(planned, rounds),
+    ]
+    if first.run.deadline is not None and time.time() + total >= first.run.deadline:
+        lines.append("  Deadline:   that is too long, so no host will start. Move mitigation_deadline.")
+    return lines
+
+
+def _exposure(planned: list[HostContext], rounds: list[int]) -> list[str]:
+    first, plan = planned[0], planned[0].history.plan
+    trials = [name for name in plan["profiles"] if not is_control(plan, name)]
+    if not trials:
+        return []
+    weaker = [
+        name
+        for name in trials
+        if exposes(plan["default_line"], plan["kernel"], plan["profiles"][name], first.catalogue)
+    ]
+    period = timing.period_seconds(first)
+    # From the start of the round before a period to the end of the one after it.
+    spans = [before + period + after for before, after in itertools.pairwise(rounds)]
+    longest = sum(rounds) + len(PERIODS) * period if len(weaker or trials) > 1 else max(spans)
+    slot = first.scratch.return_slot.get(first.name)
+    silence = timing.waiting_seconds(planned, "home") + max(host.settings["return_seconds"] for host in planned)
+    how = f"{' and '.join(weaker)}, which may protect less," if weaker else "a trial boot"
+    return [
+        f"  Exposure:   a host serves real traffic on {how} for at most about {duration(longest)}",
+        f"  Left alone: if the controller dies, return timers end the trials within {duration(silence + slot['cycle'])}"
+        " more, in turn but with no drain",
+    ]
