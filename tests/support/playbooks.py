@@ -96,6 +96,10 @@ class Running:
             assert time.monotonic() < deadline, "It did not happen in time."
             time.sleep(0.1)
 
+    def output(self):
+        """So far."""
+        return Path(self._log.name).read_text()
+
     def wait_for_records(self, kind, count):
         self.wait_until(lambda: len(records(self.folder, kind=kind)) >= count)
 

@@ -1,14 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Two guests serve steady load behind a real HAProxy while they are changed, and a real Alertmanager watches."""
 
-import collections
-import contextlib
-import http.client
-import json
-import socket
-import threading
-
 from tests.lab.guests import Spec, lab
+from tests.lab.scenarios.serving import forward, repeating
 from tests.lab.scenarios.test_enforce import lines
 from tests.support import playbooks
 from tests.support.services import alertmanager, fetch, free_port, haproxy, wait_for
@@ -20,38 +14,6 @@ def serve(guest):
     """A web server that starts with the guest and answers with its name."""
     start = "busybox httpd -p 8080 -h /srv"
     guest.run(f"mkdir -p /srv; hostname >/srv/index.html; echo {start} >>/usr/local/sbin/lab-network; {start}")
-
-
-def forward(guest, port):
-    """From a port of this machine to that server. Each boot is a new QEMU, which has to be told again."""
-    adding = {"command-line": f"hostfwd_add ssh tcp:127.0.0.1:{port}-:8080"}
-    with socket.socket(socket.AF_UNIX) as monitor:
-        monitor.settimeout(10)
-        monitor.connect(str(guest.monitor))
-        for command in ({"execute": "qmp_capabilities"}, {"execute": "human-monitor-command", "arguments": adding}):
-            monitor.sendall(json.dumps(command | {"id": command["execute"]}).encode() + b"\n")
-        return any(b"human-monitor-command" in line for line in monitor.makefile("rb"))
-
-
-@contextlib.contextmanager
-def repeating(action, pause):
-    """Counts what the action returns, and its errors."""
-    stop, seen = threading.Event(), collections.Counter()
-
-    def repeat():
-        while not stop.wait(pause):
-            try:
-                seen[action()] += 1
-            except (OSError, http.client.HTTPException) as error:
-                seen[repr(error)] += 1
-
-    thread = threading.Thread(target=repeat)
-    thread.start()
-    try:
-        yield seen
-    finally:
-        stop.set()
-        thread.join()
 
 
 def test_no_request_fails_while_a_tier_is_enforced_and_rolled_back(tmp_path):
