@@ -83,6 +83,7 @@ controller_templates:
         - "{{ mitigation_awx_questions.resume }}"
         - "{{ mitigation_awx_questions.reboot_ok }}"
         - "{{ mitigation_awx_questions.load_ok }}"
+        - "{{ mitigation_awx_questions.serve_ok }}"
         - "{{ mitigation_awx_questions.serial }}"
         - "{{ mitigation_awx_questions.deadline }}"
         - "{{ mitigation_awx_questions.allow_slices }}"

@@ -85,6 +85,14 @@ mitigation_awx_questions:
     required: false
     choices: ["false", "true"]
     default: "false"
+  serve_ok:
+    variable: mitigation_serve_ok
+    question_name: Serve in a trial
+    question_description: Consent to let the hosts of a crossover serve real traffic in a trial boot.
+    type: multiplechoice
+    required: false
+    choices: ["false", "true"]
+    default: "false"
   canaries:
     variable: mitigation_canaries
     question_name: Canaries

@@ -5,7 +5,7 @@ import functools
 import random
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +15,7 @@ from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run import 
 from tests.simulation.faults import ADMINS_TOKEN, MOMENTS, Fault, FaultyFleet
 from tests.simulation.fleet import hooks
 from tests.simulation.kernel import WITH_SMT
+from tests.simulation.traffic import ServingFleet, crossover
 from tests.support import boot_trees, kernel_trees, kexec_trees, playbooks
 
 VERBS = ("ab", "enforce", "rollback")
@@ -46,12 +47,15 @@ class Scenario:
     # Two of three hosts share a rack, there is a deadline, and the first drain of the canary is refused.
     is_racked: bool
     at_run_time: bool
+    # Four hosts serve in their trials.
+    is_crossover: bool = False
 
 
 def _prepare(scenario, folder):
     """The fleet, and the variables of the run that the fault will strike."""
     racks = {name: {"mitigation_failure_domains": "rack"} for name in _RACK if scenario.is_racked}
-    fleet = FaultyFleet(folder, *scenario.hosts, stack=scenario.stack, variables=racks)
+    kind = ServingFleet if scenario.is_crossover else FaultyFleet
+    fleet = kind(folder, *scenario.hosts, stack=scenario.stack, variables=racks)
     common = {"reboot_ok": True, "serial": scenario.serial} | (hooks(folder) if scenario.has_hooks else {})
     method = {"boot_method": "kexec"} if scenario.by_kexec else {}
     for host in fleet.values() if scenario.by_kexec else ():
@@ -70,6 +74,8 @@ def _prepare(scenario, folder):
         fleet.run("enforce", folder="earlier", reboot_ok=True, **enforcing, **method).succeeded()
     own = {"ab": {"boots_per_profile": 1}, "enforce": enforcing, "rollback": {"soak_seconds": 60}}
     variables = common | method | own[scenario.verb]
+    if scenario.is_crossover:
+        variables = common | crossover(folder, period_seconds=200)
     if scenario.is_racked:
         variables |= {"canaries": "a", "deadline": "9h"}
         fleet.rack = set(_RACK)
@@ -104,6 +110,8 @@ def draw(seed):
     stack = STACKS[seed // 3 % 3]
     stack = "debian_on_raid1" if (stack, way) == ("debian_grub", 2) else stack
     scenario = Scenario(verb, stack, hosts, serial, has_hooks, way == 3, is_lean, activates, is_racked, at_run_time)
+    if verb == "ab" and seed // 9 % 16 == 8:
+        scenario = replace(scenario, hosts="abcd", has_hooks=True, is_crossover=True)
     chances = sum(moment in MOMENTS[kind] for moment in _moments(scenario))
     return scenario, Fault(kind, dice.randrange(chances), dice.random() < 0.5), dice
 
@@ -123,6 +131,9 @@ class Case:
         self.new = _ENFORCED if self.verb == "enforce" and not scenario.activates else _PLAIN
         self.files = {name: host.files() for name, host in self.fleet.items()}
         self.story = [f"{scenario}, {fault}"]
+        # After these a run may not be resumed. A crossover's controls boot the default entry's kernel.
+        self.spoilers = ("admin_edit", "kernel_update") if scenario.is_crossover else ("admin_edit",)
+        self.at_once = scenario.serial if scenario.is_crossover else None
 
     def require(self, holds, complaint):
         assert holds, "\n".join([complaint, *self.story])
@@ -132,6 +143,10 @@ class Case:
         self.story.append(f"-- {self.verb}, status {done.status}, struck {self.fleet.victim}\n{done.output}")
         self.require(self.fleet.victim, "The fault never struck.")
         self.check(done)
+        if self.at_once:
+            # Only the way home may go past the limit, by one, and only beside the host that the fault has left out.
+            limit = self.at_once + bool(done.status)
+            self.require(self.fleet.most_out <= limit, f"{self.fleet.most_out} hosts were out of service at once.")
         if self.fault.kind == "admin_edit":
             # The change that remains is no longer the approved one.
             self.variables.pop("digest", None)
@@ -178,7 +193,7 @@ class Case:
             self.let_timers_fire()
             named = {}
         begun = done.records(kind="claimed")
-        resumable = self.verb == "ab" and done.status and begun and self.fault.kind != "admin_edit"
+        resumable = self.verb == "ab" and done.status and begun and self.fault.kind not in self.spoilers
         has_journals = any(host.root.glob(f"{_STATE}/run-*") for host in self.fleet.values())
         way = self.dice.choice(("restore", "restore elsewhere", "again", "again elsewhere"))
         if way == "again elsewhere" and resumable and has_journals and self.fault.kind == "killed_controller":

@@ -40,7 +40,7 @@ def begin(first: HostContext) -> TaskResult:
     scratch.course.put(course)
     scratch.admitted.put({host.name: work_now(host) for host in hosts})
     scratch.waiting_seconds.put(timing.waiting_seconds(hosts, "home"))
-    ticks = math.ceil(timing.period_seconds(first) / timing.TICK_SECONDS) + 1
+    ticks = math.ceil(timing.period_seconds(first) / timing.TICK_SECONDS) + 2
     turns = len(PERIODS) * (len(hosts) + ticks) + _turns_home(len(hosts)) + 1
     return {"turns": list(range(turns, 0, -1)), "timeout": step_timeout(hosts)}
 
@@ -197,12 +197,12 @@ class _Director:
         return _move_of(period, timing.batches(waiting, self.waves.room, self.waves.rollout["at_once"])[0])
 
     def _serve(self, watching: Watch, period: int) -> None:
-        if not self.course["window"]:
-            start = watching.now() + self.first.settings["warm_up_seconds"]
-            end = start + self.first.settings["period_seconds"]
-            self.course["window"] = {"start": start, "end": end, "is_over": False}
         if window := self.course["window"]:
             window["is_over"] = watching.wait_for_end(window, period)
+            return
+        # The wait begins only after a check-in, which shortens the return timers to what a quiet turn needs.
+        start = watching.now() + self.first.settings["warm_up_seconds"]
+        self.course["window"] = {"start": start, "end": start + self.first.settings["period_seconds"], "is_over": False}
 
     def _measure(self, watching: Watch) -> None:
         if window := self.course["window"]:

@@ -11,6 +11,7 @@ from ..._model.crossover import PERIODS, Target
 from ..._model.records import OutcomeRecord
 from ..._report.wording import count
 from .. import plan_text
+from ..batches.boot_method import starting_point
 from ..context import HostContext
 from ..measuring.benchmarks import source_of
 from ..measuring.drafts import exposes
@@ -62,6 +63,11 @@ def check(hosts: list[HostContext], planned: list[HostContext]) -> None:
         need = f"A crossover needs {2 * FEWEST_ON_A_SIDE} like hosts, {FEWEST_ON_A_SIDE} on each profile at a time"
         raise MitigationError("\n".join([f"{need}, and has {len(planned)}.", *reasons]))
     for host in planned:
+        if starting_point(host)["default_kernel"] != host.history.plan["kernel"]:
+            raise MitigationError(
+                f"{host.name} has got another kernel since run {host.run.id} began. Reboot the hosts into it, and "
+                "start a new run in another mitigation_output_dir."
+            )
         source_of(host).check(host.name)
 
 
@@ -91,7 +97,7 @@ def describe(planned: list[HostContext], waves: Waves) -> list[str]:
         for half in sides(planned).values()
     ]
     lines += [
-        f"  Periods:    {len(PERIODS)} of {duration(window)} in service, each after {duration(warm_up)} of warming up",
+        f"  Periods:    {len(PERIODS)} of {_exactly(window)} in service, each after {_exactly(warm_up)} of warming up",
         f"  Moves:      drain, reboot, verify and undrain, {count(waves.rollout['at_once'], 'host')} at a time",
         f"  Time:       an estimated {duration(total)} without the hooks: {count(reboots, 'reboot')} at "
         f"{duration(boot)} each (mitigation_reboot_seconds), and the periods",
@@ -100,6 +106,10 @@ def describe(planned: list[HostContext], waves: Waves) -> list[str]:
     if first.run.deadline is not None and time.time() + total >= first.run.deadline:
         lines.append("  Deadline:   that is too long, so no host will start. Move mitigation_deadline.")
     return lines
+
+
+def _exactly(seconds: int) -> str:
+    return f"{seconds:,} s" if seconds % 60 else duration(seconds)
 
 
 def _exposure(planned: list[HostContext], rounds: list[int]) -> list[str]:

@@ -10,7 +10,7 @@ from ansible_collections.specfleet.mitigations.plugins.module_utils._trial impor
 from tests.simulation.sweep import draw, run_case
 
 
-@pytest.mark.parametrize("seed", [*range(45), 54, 55, 56])
+@pytest.mark.parametrize("seed", [*range(45), 54, 55, 56, 72, 75])
 def test_no_fault_strands_a_host(seed):
     run_case(seed)
 
