@@ -23,7 +23,7 @@ from tests.support import variables_page
 from tests.support.manual import PAGES, examples
 from tests.support.playbooks import ROOT
 
-HOSTS = ["web1", "loadgen", "guest1"]
+HOSTS = ["web1", "loadgen", "guest1", "lb1"]
 MAKEFILES = "".join(path.read_text() for path in (ROOT / "Makefile", *ROOT.glob("tests/*.mk")))
 TARGETS = set(re.findall(r"(?m)^([a-z-]+):", MAKEFILES))
 
@@ -35,7 +35,7 @@ def check_variables(given, playbook):
 
 
 @pytest.mark.parametrize("example", examples("yaml"))
-def test_yaml(example, tmp_path):
+def test_yaml(example, tmp_path, monkeypatch):
     document = yaml.safe_load(example)
     if isinstance(document, list):
         assert all("name" in step for step in document)
@@ -53,6 +53,9 @@ def test_yaml(example, tmp_path):
     elif "ansible_facts_modules" in document:
         assert "specfleet.mitigations.mitigation_facts" in document["ansible_facts_modules"]
     else:
+        if hook := document.get("mitigation_health_tasks"):
+            (tmp_path / hook).write_text("[]")
+            monkeypatch.chdir(tmp_path)
         check_variables(document, "ab")
 
 
