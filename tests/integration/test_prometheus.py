@@ -19,6 +19,9 @@ from ansible_collections.specfleet.mitigations.plugins.plugin_utils._model.stora
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._prometheus import client, coverage, transport
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._run.measuring.live import LiveTraffic
 
+from tests.integration.test_secrets import leaks
+from tests.simulation.in_process import QuickFleet
+from tests.simulation.traffic import crossover
 from tests.support.prometheus import Prometheus, prometheus, scraping, series
 from tests.support.services import free_port, wait_for
 
@@ -27,7 +30,7 @@ pytestmark = pytest.mark.xdist_group("prometheus")
 NOW = int(time.time()) // 15 * 15
 START, END = NOW - 1000, NOW - 400
 # It runs on into the future, so that the server's own clock stays within it for as long as the tests take.
-TIMES = range(START - 50, NOW + 2400, 15)
+TIMES = range(START - 50, NOW + 3600, 15)
 ODD_NAMES = ["a.b", 'q"uo\\te', "it's`", "x|web1", "(.*)$host ü", "2001:db8::1"]
 OWN = {"name": "own", "query": "sum(rate(http_requests_total{$host}[$window]))", "better": "higher"}
 
@@ -396,3 +399,22 @@ def test_a_scraped_host_is_waited_for_and_missed_when_it_goes(monkeypatch):
         wait_for(lambda: not server.query("count_over_time(http_requests_total[2s])"))
         with pytest.raises(MitigationError, match="cannot be used"):
             source.guard(start)
+
+
+def test_a_whole_crossover_reports_the_servers_figures_and_leaves_no_credential(server, tmp_path, monkeypatch):
+    """Only the clock is the simulation's. Each call to a host is searched, since a finished run leaves little there."""
+    post, calls = transport.post, []
+    monkeypatch.setattr(transport, "post", lambda to, form: post(to, {"time": f"{time.time():.3f}"} | form))
+    workload = server.workload(url=server.url.replace("//", "//joe:s3cret-word@"))
+    known_as = {"a": "web1", "b": "web10", "c": "a.b", "d": "aXb"}
+    variables = {name: {"mitigation_workloads": [workload | {"host": host}]} for name, host in known_as.items()}
+    fleet, given = QuickFleet(tmp_path, *known_as, variables=variables), crossover(tmp_path, period_seconds=75)
+    execute = fleet.execute
+    fleet.execute = lambda *call: calls.append(call) or execute(*call)
+    del given["workloads"]
+
+    done = fleet.run("ab", **given).succeeded()
+
+    assert [values(one) for one in done.records("b", "measurement")] == [pytest.approx({"cpu_per_request": 0.01})] * 2
+    assert len(done.report["cohorts"]) == 1 and done.report["comparisons"]
+    assert "s3cret" not in done.output + json.dumps(calls) and leaks(tmp_path) == {("inventory.json", "s3cret-word")}
