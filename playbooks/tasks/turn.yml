@@ -1,21 +1,16 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 ---
-- name: Prepare the next boot
+- name: Make the next boot
   specfleet.mitigations.mitigation_step:
-    step: arm
+    step: turn
     turns_left: "{{ __mitigation_batch.turns[-1] - __mitigation_turn }}"
-  # Here and elsewhere, because SSH can wait for hours on a host that has lost power.
-  timeout: "{{ __mitigation_batch.timeout }}"
+    timeout: "{{ __mitigation_batch.timeout }}"
   register: __mitigation_step
   ignore_errors: true
 
-- name: Boot
-  ansible.builtin.include_tasks: boot.yml
-  when: __mitigation_step.proceed is defined
-
 - name: Check the host's health, or reset it
   ansible.builtin.include_tasks: hook.yml
-  when: __mitigation_batch.hooks
+  when: __mitigation_batch.hook_is_due is not defined or __mitigation_batch.hook_is_due is exists
 
 - name: Measure
   specfleet.mitigations.mitigation_step:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The bases of this collection's modules."""
 
+import os
 from typing import Any, Dict, Optional
 
 from ansible.module_utils.basic import AnsibleModule
@@ -29,7 +30,10 @@ class MaskingModule(AnsibleModule):
             super().log(mask(msg), mask_all(log_args))  # type: ignore[no-untyped-call]
 
     def warn(self, warning: str, **details: Any) -> None:
-        super().warn(mask(warning), **details)
+        """Ansible names no host with a warning, and shows one of each text."""
+        tree = getattr(self, "params", {}).get("sysroot") or "/"
+        where = os.uname().nodename if tree == "/" else tree
+        super().warn(mask(f"{where}: {warning}"), **details)
 
     def exit_json(self, **result: Any) -> Any:
         super().exit_json(**self._masked(result))

@@ -115,19 +115,41 @@ def test_a_failed_host_is_restored_and_a_lost_one_stops_the_run(tmp_path):
     assert len(restored.records("vanishes", "measurement")) == 1
 
 
-def test_stray_output_is_not_taken_for_a_reboot_and_a_power_cut_loses_one_boot(tmp_path):
-    fleet = Fleet(tmp_path, "noisy", "dark")
-    fleet["noisy"].inject(stray_output_at_boot=2)
+def without_ok_and_skipped(output):
+    """What Ansible prints with display_ok_hosts and display_skipped_hosts off, which saves a second run."""
+    tasks = re.split(r"(?=\n\n(?:TASK|PLAY) )", re.sub(r"(?m)\n(ok|skipping): \[.*", "", output))
+    is_shown = re.compile(r"(?m)^(changed|included|fatal):").search
+    return "".join(task if is_shown(task) else re.sub(r"^\n\nTASK .*", "", task) for task in tasks)
+
+
+def test_one_round_on_six_hosts_is_told_briefly_and_stray_output_is_not_taken_for_a_reboot(tmp_path):
+    fleet = Fleet(tmp_path, *(f"web{number}" for number in range(1, 7)))
+    fleet["web1"].inject(stray_output_at_boot=2)
+
+    done = fleet.run("ab", serial=3, **ONE_ROUND).succeeded()
+
+    assert len(done.output.splitlines()) <= 248, done.output
+    assert len(without_ok_and_skipped(done.output).splitlines()) < 100, done.output
+    for number, (name, host) in enumerate(fleet.items(), 1):
+        *boots, result = re.findall(rf"(?m)^{name}: (.*)", done.output)
+        assert len(boots) == len(host.boots) == 4
+        assert all(re.search(rf"\(host {number} of 6, about \d+ min left\)$", boot) for boot in boots)
+        assert re.match(r"done, shop \+(29|30|31)\.\d% with unmitigated", result)
+    assert done.output.index("web1: done") < done.output.index("web4: boot 1 of 2")
+    assert re.search(r"cost 2\d\.\d%.*\nNext, .*mitigation_study=attribution\n$", done.output, re.DOTALL)
+
+
+def test_a_power_cut_loses_one_boot(tmp_path):
+    fleet = Fleet(tmp_path, "dark")
     fleet["dark"].inject(power_cut_in=["benchmark", 3])
 
-    done = fleet.run("ab", serial=2, **ONE_ROUND).failed()
-    assert [outcome(done, name) for name in fleet] == [("measured", True), ("failed", True)]
+    done = fleet.run("ab", **ONE_ROUND).failed()
+    assert outcome(done, "dark") == ("failed", True) and "...ignoring" not in done.output
     kept = done.records("dark", "measurement")
 
-    resumed = fleet.run("ab", serial=2, **ONE_ROUND).succeeded()
+    resumed = fleet.run("ab", **ONE_ROUND).succeeded()
     assert outcome(resumed, "dark") == ("measured", True)
     assert resumed.records("dark", "measurement")[:-1] == kept and len(kept) == 1
-    assert len(fleet["noisy"].boots) == 4
 
 
 def test_a_controller_that_lost_its_disk_resumes_by_run_id(tmp_path):

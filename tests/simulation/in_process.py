@@ -139,11 +139,22 @@ class _Controller:
     def batches(self, wave):
         return batches_of(Scratch(self.scratch.folder), wave)
 
+    def side_by_side(self, hosts):
+        """As many hosts as there are forks start at the same time, and the clock goes on from the slowest."""
+        fleet, forks = self.fleet, self._extra["ansible_forks"]
+        for first in range(0, len(hosts), forks):
+            start = end = fleet.waited
+            for host in hosts[first : first + forks]:
+                fleet.waited = start
+                yield host
+                end = max(end, fleet.waited)
+            fleet.waited = end
+
     def step(self, host, place, arguments, variables):
         context = HostContext(_Ansible(self, place, variables), Scratch(self.scratch.folder), host)
         result = json.loads(json.dumps(take(context, **arguments)))
         self.fleet.artifacts |= result.get("ansible_stats", {}).get("data", {})
-        self.output += [result[key] for key in ("msg", "mitigation_summary") if key in result]
+        self.output += [result[key] for key in ("msg", "reason", "mitigation_summary") if key in result]
         return result
 
     def reboot(self, host, arguments):
@@ -177,6 +188,14 @@ class _Ansible:
 
     def execute(self, module, arguments, as_login=False):
         return self._controller.fleet.execute(self._place, module.rpartition(".")[2], arguments)
+
+    def reboot(self, command, timeout):
+        arguments = {"reboot_command": command, "reboot_timeout": timeout}
+        return self._controller.reboot(self._place, arguments).get("msg", "")
+
+    def as_task(self, seconds):
+        """Nothing here takes time, and a crash should fail the test."""
+        return contextlib.nullcontext()
 
     def say(self, text):
         self._controller.output.append(text)

@@ -62,7 +62,7 @@ def _evaluate(value, variables):
 
 
 class Interpreter:
-    """`actions` has step(), reboot(), hook(), variables() and batches()."""
+    """`actions` has step(), reboot(), hook(), variables(), batches() and side_by_side()."""
 
     def __init__(self, actions, hosts):
         self.actions = actions
@@ -158,7 +158,7 @@ class Interpreter:
 
     def _mitigation_step(self, task, arguments, hosts, scope, folder):
         failed = set()
-        for host in hosts:
+        for host in self.actions.side_by_side(hosts):
             variables = self._variables(host, scope)
             place = _evaluate(task.get("delegate_to", host), variables)
             result = self.actions.step(host, place, _evaluate(arguments, variables), variables)
@@ -168,7 +168,7 @@ class Interpreter:
         return failed
 
     def _reboot(self, task, arguments, hosts, scope, folder):
-        for host in hosts:
+        for host in self.actions.side_by_side(hosts):
             self._register(task, host, self.actions.reboot(host, _evaluate(arguments, self._variables(host, scope))))
         return set()
 

@@ -14,7 +14,6 @@ class RackedFleet(QuickFleet):
         super().__init__(
             folder, *domains, variables={name: {"mitigation_failure_domains": domains[name]} for name in domains}
         )
-        # The hosts of a batch reboot together.
         self.reboot_seconds = 0
         # The hook in which the controller is killed.
         self.dies_in = None
@@ -23,7 +22,7 @@ class RackedFleet(QuickFleet):
         self.forget_outages()
 
     def forget_outages(self):
-        self._out, self._moments, self._rebooting = set(), [], False
+        self._out, self._moments = set(), []
 
     def hook(self, name, hook, boot):
         if hook == self.dies_in:
@@ -39,13 +38,8 @@ class RackedFleet(QuickFleet):
         return passed
 
     def reboot(self, name, **how):
-        self.wait(0 if self._rebooting else self.reboot_seconds)
-        self._rebooting = True
+        self.wait(self.reboot_seconds)
         super().reboot(name, **how)
-
-    def execute(self, name, module, arguments):
-        self._rebooting = False
-        return super().execute(name, module, arguments)
 
     def most_out(self, names):
         return max(len(moment.intersection(names)) for moment in self._moments)

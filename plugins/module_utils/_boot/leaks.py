@@ -74,17 +74,14 @@ def has_loaded_trial(host: Host) -> bool:
     return host.value("/sys/kernel/kexec_loaded") == "1" and noted == host.value("/proc/sys/kernel/random/boot_id")
 
 
-def remove_guard(host: Host, running: str) -> List[str]:
+def remove_guard(host: Host, running: str) -> None:
     if marker_of(running):
-        return []
-    done = []
+        return
     if is_guarded(host):
         host.remove(TEMPLATE)
-        done.append(f"Removed the temporary {TEMPLATE}.")
     if load_state(host, STATE).get("made_folder"):
         remove_if_empty(host, os.path.dirname(TEMPLATE))
     put(host, STATE, None)
-    return done
 
 
 def remove(host: Host, more_files: Sequence[LineFile], entry_lines: Callable[[], List[str]]) -> List[str]:

@@ -274,7 +274,8 @@ class BootStack(abc.ABC):
         remove_drafts(self.host, drafts(self.host))
         self._tidy_up()
         done += unfinished.resolve(self.host, self.known_default_line) + self.remove_leaks()
-        return done + leaks.remove_guard(self.host, running_line(self.host) or "")
+        leaks.remove_guard(self.host, running_line(self.host) or "")
+        return done
 
     def resolve_interrupted_change(self) -> List[str]:
         remove_drafts(self.host, boot_drafts(self.host))

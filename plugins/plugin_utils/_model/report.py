@@ -69,6 +69,7 @@ class HostEntry(TypedDict):
     policy: PolicyStatus | None
     readiness: Readiness | None
     read_in: str | None
+    change: ChangeResult | None
     confounders: list[str]
     boots: list[BootEntry]
 

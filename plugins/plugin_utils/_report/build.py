@@ -174,6 +174,7 @@ def _host_entry(host: Host) -> HostEntry:
         "policy": host.policy["status"] if host.policy else None,
         "readiness": host.readiness,
         "read_in": host.read_in,
+        "change": host.changes[-1]["result"] if host.changes else None,
         "confounders": [found["text"] for one in host.series for found in one.confounders],
         "boots": [],
     }

@@ -35,6 +35,7 @@ ORDER_MATTERS = (
     "the same mitigation can cost more or less when others are still on. "
     "A change is what turning the step off does. Shares are of the whole, on the logarithmic scale."
 )
+PLANNED_ONLY = "Planned only"
 HOW_TO_MEASURE_APPLICATIONS = "Add an application to mitigation_workloads, such as redis, nginx or your own command."
 # Beside every figure that does not come from boots.
 METHODS: dict[Method, str] = {

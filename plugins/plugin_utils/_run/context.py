@@ -2,6 +2,7 @@
 """What a step of a playbook has to work with. Each step runs in a process of its own, so all state is in files."""
 
 import time
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -12,6 +13,7 @@ from .._model.calls import Reach, Survey
 from .._model.records import FollowUp, Status
 from .._model.settings import Settings
 from .._policy.situation import HostPolicy
+from .._report.wording import one_line
 from .history import History
 from .run import Run
 from .scratch import Scratch
@@ -43,6 +45,14 @@ class HostError(MitigationError):
         self.result = result
 
 
+class CutShort(Exception):
+    """A step has crashed, or has run out of time, which shows that its host has stopped answering."""
+
+    def __init__(self, how: str, is_silence: bool) -> None:
+        super().__init__(how)
+        self.is_silence = is_silence
+
+
 def failure_status(error: MitigationError) -> Status:
     return "unreachable" if isinstance(error, Unreachable) else "failed"
 
@@ -59,6 +69,12 @@ class Ansible(Protocol):
 
     def execute(self, module: str, arguments: dict[str, Any], as_login: bool = False) -> TaskResult:
         """Run a module on the task's host, or raise NoAnswer. `as_login` leaves out our own plays' become."""
+
+    def reboot(self, command: str | None, timeout: int) -> str:
+        """Run ansible.builtin.reboot on the task's host. Returns what went wrong, if it says so, and never raises."""
+
+    def as_task(self, seconds: int) -> AbstractContextManager[None]:
+        """For one of several steps in a task. It leaves the connection as a new task finds it, or raises CutShort."""
 
     def say(self, text: str) -> None: ...
 
@@ -164,7 +180,7 @@ class HostContext:
         return "nothing" if self.is_undisturbed else "boot"
 
     def say(self, text: str) -> None:
-        self.ansible.say(f"{self.name}: {text}")
+        self.ansible.say(one_line(f"{self.name}: {text}"))
 
     def object_to_job(self, *reasons: str) -> None:
         self.scratch.objections.put([*(self.scratch.objections.find() or ()), *reasons])

@@ -6,11 +6,14 @@ from .._model.left import in_words, remedy
 from .._model.records import OutcomeRecord, PolicyRecord, RunRecord, of_kind, stamped
 from .._model.store import save_record
 from .._policy.evaluate import ORDER_OF_ACTION, unmatched_rules
+from .._report.model import collected
 from .._report.render.draft import DRAFT_FILE
+from .._report.wording import listing
 from . import folder
 from .bridge import awx, awx_workflow
 from .bridge.awx_words import file_lines, results_line
 from .context import HostContext, TaskResult
+from .playbooks import next_step
 from .playbooks.registry import behaviour_of
 from .rollout import ticket
 
@@ -27,7 +30,8 @@ def report(first: HostContext) -> TaskResult:
     if first.settings["draft_policy"]:
         lines += file_lines(first, "The draft policy, to review,", DRAFT_FILE)
     lines += file_lines(first, "The report", "report.html") or [results_line(first, behaviour.has_targets)]
-    text = "\n".join([*lines, *ticket.last_words(hosts)])
+    lines += ticket.last_words(hosts) or behaviour.next_lines(first, hosts, built)
+    text = "\n".join([*lines, *next_step.after_trouble(first, list(filter(behaviour.may_work, hosts)))])
     result = {"mitigation_summary": text, "folder": run.output_dir, "run": run.id} | _deliveries(first)
     if behaviour.has_targets and awx.is_job(first.ansible.variables):
         result |= awx.as_artifacts({**awx.pack(run), **_job_note(first, hosts)})
@@ -35,7 +39,8 @@ def report(first: HostContext) -> TaskResult:
 
 
 def _job_note(first: HostContext, hosts: list[HostContext]) -> dict[str, awx_workflow.JobNote]:
-    faults = {host.name: fault["msg"] for host in hosts if (fault := _fault(host))}
+    found = ((host.name, _fault(host)) for host in hosts)
+    faults = {name: f"{fault['msg']} {fault.get('reason', '')}".strip() for name, fault in found if fault}
     is_harmless = not any(host.history.begun or host.history.left for host in hosts if host.name in faults)
     unfinished = [host.name for host in hosts if behaviour_of(host).needs_another_run(host)]
     note = awx_workflow.note_of(first, faults, unfinished, is_harmless)
@@ -72,24 +77,33 @@ def judge_host(host: HostContext) -> TaskResult | None:
     behaviour = behaviour_of(host)
     if not behaviour.has_targets:
         return None
-    changed = behaviour.forget_journals(host) | behaviour.leave_notes(host)
+    behaviour.forget_journals(host)
+    changed = behaviour.leave_notes(host)
     return _fault(host) or {"changed": changed}
 
 
 def _fault(host: HostContext) -> TaskResult | None:
+    """Ansible prints a block of lines for each `msg` that it has not seen yet, so what differs is in `reason`."""
     behaviour, history = behaviour_of(host), host.history
     outcome, verdict = history.last(OutcomeRecord), history.last(PolicyRecord)
     left = history.left if behaviour.may_work(host) else []
     if outcome and (left or history.has_failed):
         state = f"The host is left {in_words(left)}. {remedy(left)}" if left else ""
-        how = "unreachable" if outcome["status"] == "unreachable" else "failed"
-        return {how: True, "msg": f"{outcome['reason'] or ''} {state}".strip()}
+        reason = f"{outcome['reason'] or ''} {state}".strip()
+        if outcome["status"] == "unreachable":
+            return {"unreachable": True, "msg": reason}
+        return {"failed": True, "msg": "The host failed.", "reason": reason}
     if verdict and not verdict["passes"] and behaviour.must_comply(host):
-        broken = [finding for finding in verdict["findings"] if finding["status"] not in ("compliant", "excepted")]
-        broken.sort(key=lambda finding: ORDER_OF_ACTION.index(finding["status"]))
-        reasons = " ".join(f"[{finding['status']}] {finding['reason']}" for finding in broken)
-        return {"failed": True, "msg": f"The host breaks the policy. {reasons}"}
+        return {"failed": True, "msg": "The host breaks the policy.", "reason": _breaches(verdict)}
     return None
+
+
+def _breaches(verdict: PolicyRecord) -> str:
+    """Only their subjects. The summary explains each once, however many hosts have it."""
+    broken = [finding for finding in verdict["findings"] if finding["status"] not in ("compliant", "excepted")]
+    broken.sort(key=lambda finding: ORDER_OF_ACTION.index(finding["status"]))
+    subjects = collected((finding["status"], finding["subject"]) for finding in broken)
+    return "; ".join(f"{status}: {listing([*dict.fromkeys(own)], 3)}" for status, own in subjects.items())
 
 
 def judge_run(first: HostContext) -> None:

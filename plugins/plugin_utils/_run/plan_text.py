@@ -13,6 +13,7 @@ from .run import Run
 from .survey import pending_kernel
 
 _NAMES_SHOWN = 6
+_LINES_SHOWN = 10
 
 
 def names(hosts: Sequence[str]) -> str:
@@ -27,6 +28,12 @@ def grouped(pairs: Iterable[tuple[str, str]], indent: str = "  ", whole: bool = 
     return [f"{indent}{', '.join(said_of) if whole else names(said_of)}: {text}" for text, said_of in hosts.items()]
 
 
+def at_most(lines: list[str], whole_list: str) -> list[str]:
+    """Reasons that hold an address or a name differ from host to host, so grouping alone does not keep them few."""
+    more = len(lines) - _LINES_SHOWN
+    return [*lines[:_LINES_SHOWN], f"  ... and {more:,} more in {whole_list}."] if more > 1 else lines
+
+
 def left_out(hosts: Iterable[HostContext]) -> list[str]:
     reasons = [
         (host.name, "Finished already." if host.history.finished else host.history.latest(OutcomeRecord)["reason"])
@@ -34,7 +41,7 @@ def left_out(hosts: Iterable[HostContext]) -> list[str]:
         if host.history.closed
     ]
     lines = grouped((host, reason) for host, reason in reasons if reason)
-    return ["", "Left out:", *lines] if lines else []
+    return ["", "Left out:", *at_most(lines, "the report")] if lines else []
 
 
 def pending_kernels(hosts: Iterable[HostContext]) -> list[str]:

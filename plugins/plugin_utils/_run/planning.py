@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Checking each host, showing the plan, and saying which hosts go on to be worked on, in which wave."""
 
+from .._report.wording import PLANNED_ONLY
 from . import survey
 from .batches import hooks
+from .bridge import awx
 from .context import HostContext, TaskResult
 from .playbooks.registry import behaviour_of, rebooting_behaviour_of
 from .rollout import ticket
@@ -32,7 +34,9 @@ def announce(first: HostContext) -> TaskResult:
     for host in planned:
         if not (behaviour.may_work(host) or host.history.begun):
             consent = behaviour.consent_variable(host)
-            behaviour.pass_over(host, f"Planned only: nothing is changed without {consent}=true, or in check mode.")
+            behaviour.pass_over(host, f"{PLANNED_ONLY}: nothing is changed without {consent}=true, or in check mode.")
+    if first.ansible.check_mode and not awx.is_awx(first.ansible.variables):
+        how_to_go_on = how_to_go_on.replace("the same command with", "the same command without --check, and with")
     advice = f"Nothing was changed. To go on, {how_to_go_on}" if planned and not working else None
     if advice:
         first.scratch.advice.put(advice)

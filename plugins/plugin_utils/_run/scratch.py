@@ -78,6 +78,15 @@ class Strike(TypedDict):
     host: str
 
 
+class Outlook(TypedDict):
+    """Where the batch at work stands in the whole run."""
+
+    hosts: int
+    before: int
+    later_seconds: float
+    forks: int
+
+
 class Scratch:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -116,6 +125,8 @@ class Scratch:
         self.measured_elsewhere: Notes[list[MeasurementRecord]] = Notes(folder, "run/measured_elsewhere")
         # The hook that has begun and not ended, or None for a step of ours.
         self.under_way: Notes[Hook | None] = Notes(folder, "run/under_way")
+        # Some host of the batch has been handed a hook, so all of them go through hook.yml.
+        self.hook_is_due: Notes[bool] = Notes(folder, "run/hook_is_due")
         # From the callback: a host's latest failed task, that of any host, and a connection lost in a hook.
         self.failed_task: Notes[Trouble] = Notes(folder, "run/failed_task")
         self.any_failed_task: Notes[Trouble] = Notes(folder, "run/any_failed_task")
@@ -129,6 +140,7 @@ class Scratch:
         self.is_rolling: Notes[bool] = Notes(folder, "run/is_rolling")
         self.admitted: Notes[dict[str, Work]] = Notes(folder, "run/admitted")
         self.paces: Notes[dict[str, Pace]] = Notes(folder, "run/paces")
+        self.outlook: Notes[Outlook] = Notes(folder, "run/outlook")
         # A host was held back for the deadline.
         self.is_late: Notes[bool] = Notes(folder, "run/is_late")
         # By kind of host: a canary has got through.

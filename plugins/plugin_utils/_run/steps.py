@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ...module_utils._errors import MitigationError
 from . import finish, inputs, planning, start
-from .batches import admission, hooks, reboots, release, soak
+from .batches import admission, hooks, joined, reboots, release, soak
 from .bridge import awx_window, awx_words
 from .context import HostContext, TaskResult
 from .crossover import director, moves
@@ -21,6 +21,8 @@ STEPS: dict[str, Callable[..., TaskResult | None]] = {
     "announce": planning.announce,
     "leave_notes": planning.leave_notes,
     "admit": admission.admit,
+    "work": joined.work,
+    "turn": joined.turn,
     "claim": admission.claim,
     "pass_hook": hooks.pass_hook,
     "arm": reboots.arm,
@@ -51,5 +53,5 @@ def take(host: HostContext, step: str, **arguments: object) -> TaskResult:
         result: TaskResult = {"changed": False} | (STEPS[step](host, **arguments) or {})
     except MitigationError as error:
         result = {"failed": True, "msg": str(error)}
-    told = result.keys() & {"msg", "mitigation_summary"}
+    told = result.keys() & {"msg", "reason", "mitigation_summary"}
     return result | {key: awx_words.reword(result[key], host.ansible.variables) for key in told}

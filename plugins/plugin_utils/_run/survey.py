@@ -69,7 +69,6 @@ def give_up(host: HostContext, error: MitigationError) -> None:
     """End the host's part before it has begun. The job fails for it only after the report is written."""
     left = host.history.left
     host.history.close(failure_status(error), str(error), False if "in_trial" in left else None)
-    host.say(str(error))
     if left:
         host.run.stop(f"An earlier run has left {host.name} {in_words(left)}.")
 

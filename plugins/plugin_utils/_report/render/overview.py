@@ -4,7 +4,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ..._inputs.variables import MEASURING
+from ..._inputs.variables import CHANGING, MEASURING
 from ..._model import report as content
 from ..._model.facts import State
 from ..._model.left import in_words, remedy
@@ -26,6 +26,7 @@ _GAPS: tuple[tuple[Tone, tuple[State, ...], str], ...] = (
 )
 REFUSED = ("needs_kexec", "needs_drain", "measure_only", "blocked")
 _TITLES = {"enforce": "Policy enforcement", "rollback": "Policy rollback", "restore": "Restoring hosts"}
+_CHANGED = {"applied": "changed", "staged": "staged", "planned": "to change", "unchanged": "unchanged", "held": "held"}
 
 
 class Statement(NamedTuple):
@@ -63,7 +64,19 @@ def is_experiment(report: Report) -> bool:
 
 
 def fleet(report: Report) -> str:
-    return f"{count(len(report['hosts']), 'host')}: {tally(report['statuses']) or 'none'}"
+    playbook = report["runs"][-1]["playbook"] if report["runs"] else None
+    found = collected((_outcome(host, playbook), name) for name, host in report["hosts"].items())
+    order = dict.fromkeys([*_CHANGED.values(), "clean", *report["statuses"]])
+    counts = {outcome: len(found.get(outcome, ())) for outcome in order}
+    return f"{count(len(report['hosts']), 'host')}: {tally(counts) or 'none'}"
+
+
+def _outcome(host: content.HostEntry, playbook: str | None) -> str:
+    """A host's status says only whether it was measured, so other playbooks have words of their own."""
+    status, change = host["status"], host["change"]
+    if playbook in CHANGING and change and status == ("skipped" if change == "planned" else "audited"):
+        return _CHANGED.get(change, status)
+    return "clean" if playbook == "restore" and status == "audited" else status
 
 
 def statements(report: Report) -> list[Statement]:

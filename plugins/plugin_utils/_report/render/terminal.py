@@ -130,7 +130,7 @@ def _cohorts(views: Sequence[CohortView], detail: _Detail) -> Iterator[str]:
         yield from _wrap(cohort["name"] + sampled)
         if cohort["emulated"]:
             yield f"! {wording.EMULATED}"
-        yield from _wrap(wording.METHODS[cohort["method"]], "  ")
+        yield from _wrap(wording.how_measured(cohort), "  ")
         if view.levels:
             yield from _table(
                 tables.levels([row for row in view.levels if row["primary"] or detail.prose]), detail.rows
@@ -145,35 +145,48 @@ def _cohorts(views: Sequence[CohortView], detail: _Detail) -> Iterator[str]:
         yield from _wrap(view.largest_step(), "  ")
         has_application = any(row["category"] == "application" for row in view.deciding.indexes)
         if view.levels or (contrasts and not detail.prose and not has_application):
-            yield from _wrap(view.recommendation["reason"], "  ")
+            # The run's last line has the command for that.
+            yield from _wrap(view.recommendation["reason"].replace(wording.NO_ADVICE["as_found"], ""), "  ")
         if view.recommendation["profile"]:
             yield from _wrap(f"{view.recommendation['reason']} See recommended-policy.yml.", "  ")
     yield from _more(len(views), detail.cohorts, "cohort")
 
 
 def _contrast(view: CohortView, contrast: Answer, detail: _Detail, small: bool) -> Iterator[str]:
-    profile = contrast["profile"]
+    """The answer, what it costs in protection, and then the figures behind it."""
+    profile, is_live = contrast["profile"], view.cohort["design"] == "crossover"
     rows = [row for row in view.rows(profile) if row["primary"]]
-    yield from _wrap(f"Performance of {profile} against {contrast['reference']} (+ is faster):", "  ")
+    # A crossover's figure cannot be read without its verdict's reason, and the traffic that each side had.
+    sentences = contrast["answer"] if detail.prose or is_live or not rows else []
+    for number, sentence in enumerate(sentences):
+        yield from _wrap(_on_live_traffic(sentence) if is_live and not number else sentence, "  ", 4)
+    yield from _wrap(contrast["protection"], "  ", 2)
     if len(rows) > detail.rows:
         rows.sort(key=lambda row: ("workloads" not in row, -abs(row["change_percent"])))
-    if rows:
+    # A table of one row would only repeat the answer.
+    if len(rows) > bool(sentences):
+        yield from _wrap(f"Performance of {profile} against {contrast['reference']} (+ is faster):", "  ")
         yield from _table(tables.comparisons(rows), detail.rows)
     if rows and small and detail.host_deltas and rows[0]["scope"] == "cohort":
-        yield from _table(_host_deltas(view, profile), _SMALL_FLEET)
-    if detail.prose or not rows:
-        for sentence in contrast["answer"]:
-            yield from _wrap(sentence, "  ")
-    yield from _wrap(contrast["protection"], "  ", 2)
+        yield from _host_deltas(view, profile)
 
 
-def _host_deltas(view: CohortView, profile: str) -> tables.Table:
+def _on_live_traffic(sentence: str) -> str:
+    """The workload's default label names only the source of the figures."""
+    rest = sentence.removeprefix("For prometheus, ")
+    return f"On live traffic, {rest[0].lower()}{rest[1:]}"
+
+
+def _host_deltas(view: CohortView, profile: str) -> list[str]:
     rows = view.host_rows(profile)
     columns = list(dict.fromkeys(map(wording.subject, rows)))
-    changes = collected((row["name"], (wording.subject(row), wording.movement(row))) for row in rows)
-    cells = ([host, *(dict(own).get(column, "-") for column in columns)] for host, own in changes.items())
+    if len(columns) <= 1:
+        changes = ", ".join(f"{row['name']} {wording.movement(row)}" for row in rows)
+        return _wrap(changes and f"By host: {changes}", "  ", _SMALL_FLEET)
+    by_host = collected((row["name"], (wording.subject(row), wording.movement(row))) for row in rows)
+    cells = ([host, *(dict(own).get(column, "-") for column in columns)] for host, own in by_host.items())
     headers = [column.replace("overall, ", "") for column in columns]
-    return tables.table(("Host", *headers), cells, headers)
+    return _table(tables.table(("Host", *headers), cells, headers), _SMALL_FLEET)
 
 
 def _exposures(report: Report) -> list[tuple[str, str, str, list[str]]]:
@@ -201,20 +214,26 @@ def _exposures(report: Report) -> list[tuple[str, str, str, list[str]]]:
     ]
 
 
+def _last_playbook(report: Report) -> str | None:
+    return report["runs"][-1]["playbook"] if report["runs"] else None
+
+
 def _lists(report: Report) -> list[tuple[str, list[str]]]:
     def line(hosts: list[str], what: str, reason: str | None) -> str:
         return f"{what} ({tables.hosts(hosts)})" + (f": {reason}" if reason else "")
 
     findings = report["policy"]["findings"] if report["policy"] else []
-    exposures = [] if report["policy"] or overview.is_experiment(report) else _exposures(report)
-    is_general = report["policy"] or not (report["cves"] or overview.is_experiment(report))
+    is_audit = not (overview.is_experiment(report) or _last_playbook(report) in ("rollback", "restore"))
+    exposures = _exposures(report) if is_audit and not report["policy"] else []
+    is_general = report["policy"] or (is_audit and not report["cves"])
     failing = report["policy"]["failing"] if report["policy"] else []
-    outcomes = overview.without_result(report)
+    outcomes = [one for one in overview.without_result(report) if not one[1].startswith(wording.PLANNED_ONLY)]
+    changes = [one for one in report["changes"] if one["result"] != "unchanged"]
     readiness = report["readiness"]["groups"] if report["readiness"] and report["policy"] else []
     lists = {
         "Hosts without a result": [line(hosts, status, why) for status, why, hosts in outcomes if status != "audited"],
         "Outcomes": [f"{tables.hosts(hosts)}: {why}" for status, why, hosts in outcomes if status == "audited"],
-        "Changes": [line(one["hosts"], wording.change(one), one["reason"]) for one in report["changes"]],
+        "Changes": [line(one["hosts"], wording.change(one), one["reason"]) for one in changes],
         "To do": [
             f"{wording.action(one)} ({wording.listing(one['hosts'], 3)}), for {wording.listing(one['subjects'], 3)}"
             for one in (overview.actions(report) if is_general else ())

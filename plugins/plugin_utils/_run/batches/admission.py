@@ -14,7 +14,7 @@ from ..playbooks.registry import rebooting_behaviour_of, sequence_of
 from ..remote import Remote, step_timeout
 from ..rollout import progress
 from ..rollout.waves import HOMEWARD_WAVES
-from . import hooks
+from . import hooks, progress_lines
 from .failures import recorded
 from .release import close_unclaimed
 
@@ -22,21 +22,28 @@ _FIRST_CONTACT_SECONDS = 30
 
 
 def admit(first: HostContext, wave: Wave) -> TaskResult:
-    """Once for each batch: which of its hosts may start, and how many turns do they need?"""
+    """Once for each batch: which of its hosts may start, how many turns do they need, and do they go in step?"""
     _stop_if_due(first)
     if (reason := first.run.stop_reason()) and wave not in HOMEWARD_WAVES:
         first.ansible.say(f"No further host is taken out of service. {reason}")
-        return {"stop": True}
+        return {"way": "stop"}
     if not (batch := progress.choose(first, wave)):
-        return {"stop": batch is None, "turns": []}
+        return {"way": "stop" if batch is None else "pass"}
     rounds = math.ceil(len(batch) / int(first.ansible.variables["ansible_forks"])) if len(batch) > 1 else 0
     first.scratch.waiting_seconds.put(rounds * max(map(_longest_turn, batch)))
+    first.scratch.hook_is_due.drop()
+    progress_lines.look_ahead(batch)
     return {
-        "stop": False,
+        "way": "in_step" if rounds > 1 or any(map(_needs_ansible, batch)) else "apart",
         "turns": list(range(1, max(map(_turns, batch)) + 1)),
-        "hooks": any(hooks.all_parts(host.settings) for host in batch),
+        "hook_is_due": str(first.scratch.hook_is_due.path()),
         "timeout": step_timeout(batch),
     }
+
+
+def _needs_ansible(host: HostContext) -> bool:
+    """Only a task can run a hook, or a workload on another host."""
+    return bool(hooks.all_parts(host.settings)) or sequence_of(host).has_jobs_elsewhere()
 
 
 def _stop_if_due(first: HostContext) -> None:

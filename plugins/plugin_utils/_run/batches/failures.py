@@ -17,7 +17,10 @@ _Step = Callable[..., TaskResult | None]
 
 
 def recorded(step: _Step) -> _Step:
-    """For a step whose failure is part of the host's history, as is that of the step or hook before it."""
+    """For a step whose failure is part of the host's history, as is that of the step or hook before it.
+
+    The failure gets one line, and the task passes. Ansible hears of it at the end, once the report is written.
+    """
 
     @functools.wraps(step)
     def recording(host: HostContext, **arguments: Any) -> TaskResult | None:
@@ -27,11 +30,11 @@ def recorded(step: _Step) -> _Step:
             result = step(host, **arguments)
         except MitigationError as error:
             record_error(host, error)
-            host.scratch.under_way.drop(host.name)
-            raise
+            result = None
         if result and "hook" in result:
             host.scratch.any_failed_task.drop()
             _begin(host, result["hook"]["name"])
+            host.scratch.hook_is_due.put(True)
         else:
             host.scratch.under_way.drop(host.name)
         return result
@@ -41,7 +44,12 @@ def recorded(step: _Step) -> _Step:
 
 def while_held(step: _Step) -> _Step:
     """The same, for a step that every host of a batch comes to, but that is only for those which the run holds."""
-    return lambda host, **arguments: recorded(step)(host, **arguments) if host.scratch.held.has(host.name) else None
+
+    @functools.wraps(step)
+    def if_held(host: HostContext, **arguments: Any) -> TaskResult | None:
+        return recorded(step)(host, **arguments) if host.scratch.held.has(host.name) else None
+
+    return if_held
 
 
 def _begin(host: HostContext, hook: Hook | None) -> None:
@@ -75,4 +83,5 @@ def record_unfinished(host: HostContext) -> None:
 def _record(host: HostContext, reason: str, status: Status, kind: str | None, hook: Hook | None) -> None:
     # Reasons are told one after another, and a tool's own words seldom end in a full stop.
     sentence = f"{reason.rstrip('. ')}."
+    host.say(sentence)
     host.history.add({"kind": "failure", "reason": sentence, "status": status, "error_kind": kind, "hook": hook})

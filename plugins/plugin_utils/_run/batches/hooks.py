@@ -110,6 +110,7 @@ def _next_hook_by(host: HostContext, jobs_seconds: int) -> str:
 
 def pass_hook(host: HostContext) -> None:
     """Reached only if no task of the hook failed. One that lost its connection is not a failure to Ansible."""
+    host.scratch.hook_is_due.drop()
     hook = host.scratch.under_way.find(host.name)
     if hook and not host.scratch.lost_connection.has(host.name):
         if hook != "check":

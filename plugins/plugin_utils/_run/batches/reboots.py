@@ -17,7 +17,7 @@ from ..._model.settings import BootMethod
 from ..context import HostContext, HostError, NeverCameBack, NoAnswer, TaskResult
 from ..playbooks.registry import sequence_of
 from ..remote import Remote
-from . import hooks
+from . import hooks, progress_lines
 from .failures import record_error, while_held
 from .sequence import HOME, Job
 
@@ -57,7 +57,7 @@ def arm(host: HostContext, turns_left: int | str) -> TaskResult | None:
 
 def _arm(host: HostContext, boot: AskedBoot) -> TaskResult:
     history, timeout = host.history, host.settings["reboot_timeout"]
-    host.say(boot["description"])
+    progress_lines.say_boot(sequence_of(host), boot)
     marker = os.urandom(6).hex() if boot.get("line") else None
     history.add({"kind": "asked", "boot": boot, "marker": marker, "after_failure": bool(history.failures)})
     armed = _ask(host, boot, marker)

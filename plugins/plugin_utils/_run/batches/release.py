@@ -20,7 +20,7 @@ from ..context import HostContext, NeverCameBack, TaskResult, failure_status
 from ..playbooks.registry import rebooting_behaviour_of, sequence_of
 from ..remote import Remote
 from ..rollout import progress
-from . import hooks
+from . import hooks, progress_lines
 from .failures import while_held
 from .sequence import BootSequence
 
@@ -64,6 +64,7 @@ def release(host: HostContext) -> TaskResult:
     _end(host, is_safe=healthy and outcome["restored"] is not False)
     if released.get("passed_over"):
         progress.note_refusal(host)
+    progress_lines.say_result(sequence)
     return {"changed": host.reach != "nothing"}
 
 
@@ -138,12 +139,10 @@ def close_unclaimed(host: HostContext, status: Status, reason: str) -> None:
     earlier = [failure["reason"] for failure in host.history.failures]
     host.history.close(status, " ".join([*earlier, reason]), False if "in_trial" in host.history.left else None)
     _end(host, is_safe=True)
+    progress_lines.say_result(sequence_of(host))
 
 
 def _end(host: HostContext, is_safe: bool) -> None:
-    where = "still running the new line from its trial" if sequence_of(host).is_kept() else "back on its default entry"
-    done = f"done, and {where}" if host.reach == "boot" else "done"
-    host.say(host.history.latest(OutcomeRecord)["reason"] or done)
     if left := host.history.left:
         host.run.stop(f"{host.name} is left {in_words(left)}.")
     elif not is_safe:

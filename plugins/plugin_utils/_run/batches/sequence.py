@@ -36,7 +36,7 @@ class Job(TypedDict):
 
 
 def proof_boot(default_line: str, kernel: str | None, exposes: bool = False) -> AskedBoot:
-    text = "harmless trial of the default entry, to prove that trials work here"
+    text = "harmless trial, to prove that trials work here"
     return {"purpose": "proof", "description": text, "line": default_line, "kernel": kernel, "exposes": exposes}
 
 
@@ -105,6 +105,9 @@ class BootSequence:
     def unattended_seconds(self, boot: AskedBoot) -> int:
         """How long the boot's jobs may go without renewing the host's lease."""
         return 0
+
+    def has_jobs_elsewhere(self) -> bool:
+        return False
 
     def longest_jobs_seconds(self) -> int:
         return 0

@@ -7,7 +7,7 @@ from ....module_utils._trial import steps
 from ..._model.records import ArrivedRecord, AskedBoot, ClaimedRecord, ReleasedRecord, of_kind
 from ..context import TaskResult
 from ..remote import Remote
-from . import hooks
+from . import hooks, progress_lines
 from .boot_history import boots_in
 from .sequence import HOME, BootSequence
 
@@ -36,7 +36,7 @@ class WithinBoot(BootSequence):
     def _enter(self, boot: AskedBoot) -> TaskResult:
         host, history, timeout = self.host, self.history, self.host.settings["reboot_timeout"]
         has_failed, marker = bool(history.failures), os.urandom(6).hex() if boot["switches"] else None
-        host.say(boot["description"])
+        progress_lines.say_boot(self, boot)
         history.add({"kind": "asked", "boot": boot, "marker": marker, "after_failure": has_failed})
         remote = Remote(host, timeout + self.unattended_seconds(boot), patience=timeout if has_failed else 0)
         arrival = remote.call(

@@ -2,6 +2,9 @@
 """The one place where steps meet Ansible's internals."""
 
 import contextlib
+import signal
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +16,17 @@ from ansible.utils.display import Display
 
 from ....module_utils._convert import as_boolean
 from ....module_utils._errors import MitigationError
+from ....module_utils._secrets import mask
 from ..._inputs.values import plain
-from ..context import NoAnswer, TaskResult, Unreachable
+from ..._report.wording import one_line
+from ..context import CutShort, NoAnswer, TaskResult, Unreachable
 from ..scratch import Scratch
 from . import awx, awx_words
 from .command_line import command_line
 from .hook_check import HookCheck
 
 _PASSED_ON = ("warnings", "deprecations")
+_TIDYING_SECONDS = 60
 _NO_ROOT = ("sudo:", "sudo password", "sudoers", "su password", "privilege escalation", "become success")
 
 
@@ -32,6 +38,26 @@ def scratch() -> Scratch:
 def show(text: str) -> None:
     for piece in awx_words.events(text) if awx.is_job({}) else [text]:
         Display().display(piece)
+
+
+class _TimeIsUp(BaseException):
+    """Not an Exception, which Ansible's own code would catch on the way."""
+
+
+@contextlib.contextmanager
+def _time_limit(seconds: int) -> Iterator[None]:
+    """By the alarm, as a task's `timeout` is. So the task itself must have none."""
+
+    def ring(*__: object) -> None:
+        raise _TimeIsUp
+
+    before = signal.signal(signal.SIGALRM, ring)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
 
 
 class Bridge:
@@ -87,11 +113,58 @@ class Bridge:
         with contextlib.suppress(AnsibleError, OSError):
             self._action._connection.reset()
 
+    def reboot(self, command: str | None, timeout: int) -> str:
+        action, task = self._action, self._action._task.copy()
+        task.action = "ansible.builtin.reboot"
+        task.args = {"msg": "Reboot by specfleet.mitigations", "reboot_timeout": timeout}
+        task.args |= {"reboot_command": command} if command else {}
+        rebooting = action._shared_loader_obj.action_loader.get(
+            task.action,
+            task=task,
+            connection=action._connection,
+            play_context=action._play_context,
+            loader=action._loader,
+            templar=action._templar,
+            shared_loader_obj=action._shared_loader_obj,
+        )
+        try:
+            return str(rebooting.run(task_vars=self.variables).get("msg") or "")
+        except Exception as error:
+            return _one_line(str(error))
+        finally:
+            self._tidy_up(rebooting)
+
+    @contextlib.contextmanager
+    def as_task(self, seconds: int) -> Iterator[None]:
+        try:
+            with _time_limit(seconds):
+                yield
+        except _TimeIsUp:
+            self._forget_connection()
+            raise CutShort(f"had no answer within {seconds:,} s.", is_silence=True) from None
+        except MitigationError:
+            raise
+        except Exception as error:
+            Display().vvv(traceback.format_exc())
+            raise CutShort(f"crashed, which is a bug: {mask(repr(error))}", is_silence=False) from error
+        finally:
+            self._tidy_up(self._action)
+
+    def _tidy_up(self, action: Any) -> None:
+        """As at the end of a task. The temporary folder on the host might not outlast a reboot."""
+        connection = self._action._connection
+        for chore in (action.cleanup, connection.close):
+            with contextlib.suppress(Exception, _TimeIsUp), _time_limit(_TIDYING_SECONDS):
+                chore()
+        connection._shell.tmpdir = None
+
     def say(self, text: str) -> None:
         show(awx_words.reword(text, self.variables))
 
     def warn(self, text: str) -> None:
-        Display().warning(awx_words.reword(text, self.variables))
+        """Ansible shows a task's own warnings only with its result, and so not with display_ok_hosts off."""
+        line = one_line(awx_words.reword(text, self.variables))
+        Display().display(f"[WARNING]: {line}", color=vars(constants)["COLOR_WARN"], stderr=True)
 
     def check_hook(self, path: str) -> bool:
         return HookCheck(self._action).check(path)

@@ -61,7 +61,6 @@ class ExperimentSequence(BootSequence):
         if not dry_run.is_due(self.host):
             return None
         host, jobs = self.host, Benchmarks(self.host).dry_jobs()
-        host.say("dry run of the workloads")
         host.scratch.dry_run.put(True, host.name)
         in_boot = self.history.latest(ClaimedRecord)["boot_id"]
         Remote(host, sum(job["limit"] for job in jobs)).call(steps.check_in, in_boot=in_boot)
@@ -180,6 +179,10 @@ class ExperimentSequence(BootSequence):
     def unattended_seconds(self, boot: AskedBoot) -> int:
         name = boot.get("profile")
         return unattended_seconds(self.host, Benchmarks(self.host).jobs(name)) if name else 0
+
+    def has_jobs_elsewhere(self) -> bool:
+        jobs = map(Benchmarks(self.host).jobs, self.history.plan["profiles"])
+        return any(job["run_on"] != self.host.name for of_profile in jobs for job in of_profile)
 
     def longest_jobs_seconds(self) -> int:
         jobs = map(Benchmarks(self.host).jobs, self.history.plan["profiles"])

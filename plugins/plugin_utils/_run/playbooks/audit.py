@@ -2,9 +2,11 @@
 """mitigation_audit.yml, and the role `mitigation`."""
 
 from ....module_utils._errors import MitigationError
-from ..._model.records import IN_TRIAL_NOTE
-from .. import survey
+from ..._model.records import IN_TRIAL_NOTE, FactsRecord
+from ..._model.report import Report
+from .. import plan_text, survey
 from ..context import HostContext, TaskResult, failure_status
+from . import next_step
 from .behaviour import Behaviour
 
 
@@ -21,12 +23,20 @@ class Audit(Behaviour):
             survey.judge(host, found["facts"], found["boot"])
         except MitigationError as error:
             host.history.close(failure_status(error), str(error))
-            host.say(str(error))
             return None
         host.history.close("audited")
-        for note in found["notes"]:
-            host.ansible.warn(f"{host.name}: {note}")
         return {"ansible_facts": {"mitigations": found["facts"]}}
+
+    def close_hosts(self, hosts: list[HostContext]) -> None:
+        """Hosts with the same warning share it. In a play with `serial`, earlier batches have had theirs."""
+        batch = {host.name for host in hosts[0].batch()}
+        read = ((host.name, host.history.last(FactsRecord)) for host in hosts if host.name in batch)
+        notes = ((name, note) for name, facts in read if facts for note in facts["warnings"])
+        for line in plan_text.at_most(plan_text.grouped(notes, indent=""), "the report"):
+            hosts[0].ansible.warn(line.strip())
 
     def must_comply(self, host: HostContext) -> bool:
         return True
+
+    def next_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
+        return next_step.after_audit(first, hosts, report)

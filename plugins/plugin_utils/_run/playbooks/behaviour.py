@@ -52,8 +52,12 @@ class Behaviour:
     def closing_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
         return [summary(report), ""]
 
-    def forget_journals(self, host: HostContext) -> bool:
-        return False
+    def next_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
+        """What to do next, for a run that is no preview, and has left no host waiting."""
+        return []
+
+    def forget_journals(self, host: HostContext) -> None:
+        """Once the report is written."""
 
     def leave_notes(self, host: HostContext) -> bool:
         """Store on the host what a later run will need. Returns whether anything was new."""

@@ -6,10 +6,12 @@ from typing import cast
 from ....module_utils._trial.default_line import is_running
 from ..._model.policy import WantedChange
 from ..._model.records import Memory
+from ..._model.report import Report
 from ..._policy.enforce.activation import with_activation
 from ..._policy.enforce.change import wanted_change
 from ..._policy.situation import HostPolicy
 from ..context import HostContext
+from . import next_step
 from .changing import Changing, leave_alone
 
 
@@ -38,3 +40,6 @@ class Enforce(Changing):
             leave_alone(host, "unchanged", None)
             return None
         return change, remembered
+
+    def next_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
+        return next_step.after_enforcement(first, hosts, report)

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """mitigation_ab.yml. Its planning and its boots are in `measuring`."""
 
-import json
-import shlex
 from pathlib import Path
 
 from ....module_utils._errors import MitigationError, Refusal
@@ -16,7 +14,7 @@ from ..measuring import drafts, fairness, scheduling, without_reboot
 from ..measuring.description import describe_plan
 from ..measuring.periods import PeriodSequence
 from ..measuring.sequence import ExperimentSequence
-from ..rollout.waves import why_waiting
+from . import next_step
 from .rebooting import Rebooting
 
 
@@ -105,20 +103,22 @@ class Experiment(Rebooting):
 
     def closing_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
         # A plan has no results to sum up.
-        lines = [] if first.scratch.advice.has() else super().closing_lines(first, hosts, report)
+        return [] if first.scratch.advice.has() else super().closing_lines(first, hosts, report)
+
+    def next_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
+        if first.settings["self_test"]:
+            return self._resuming(hosts) or next_step.after_self_test(report)
+        return self._resuming(hosts) or next_step.after_experiment(first, report)
+
+    def _resuming(self, hosts: list[HostContext]) -> list[str]:
         has_more = any(host.history.last(PlanRecord) and not host.history.finished for host in hosts)
-        # A run that has not come to all its hosts says this at its very end.
-        if has_more and any(host.history.begun for host in hosts) and not why_waiting(first.scratch):
-            lines.append(f"To resume, {self.how_to_resume(hosts)}")
-        return lines
+        has_begun = any(host.history.begun for host in hosts)
+        return [f"To resume, {self.how_to_resume(hosts)}"] if has_more and has_begun else []
 
     def how_to_resume(self, hosts: list[HostContext]) -> str:
         if is_thrown_away(hosts[0]):
             return f"launch the job again with mitigation_resume={hosts[0].run.id}"
-        # Ansible splits NAME=VALUE at spaces, but not JSON.
-        name, place = "mitigation_output_dir", hosts[0].run.output_dir
-        option = f"{name}={place}" if shlex.quote(place) == place else shlex.quote(json.dumps({name: place}))
-        return f"run the same command with -e {option}"
+        return f"run the same command with {next_step.option('output_dir', hosts[0].run.output_dir)}"
 
     def served_journals(self, host: HostContext) -> list[str]:
         """None of a run that is to be resumed. An earlier one in the folder may have been cut short just here."""

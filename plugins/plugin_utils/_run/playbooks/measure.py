@@ -4,8 +4,10 @@
 from pathlib import Path
 
 from ....module_utils._errors import MitigationError
+from ..._model.report import Report
 from .. import folder
 from ..context import HostContext
+from . import next_step
 from .experiment import Experiment
 
 
@@ -20,6 +22,9 @@ class Measure(Experiment):
         if (experiment := folder.latest_experiment(place)) and not folder.is_finished(place, experiment):
             raise MitigationError(f"{place} holds an unfinished experiment. Choose another mitigation_output_dir.")
         self.set_aside(first, place, run)
+
+    def next_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
+        return self._resuming(hosts) or next_step.after_measurement(first, report)
 
     def how_to_resume(self, hosts: list[HostContext]) -> str:
         return "measure the hosts that are left with --limit, and merge the folders with mitigation_report.yml"

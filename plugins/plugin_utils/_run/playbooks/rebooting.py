@@ -126,21 +126,20 @@ class Rebooting(Behaviour):
         """The runs whose records the host need not keep once the report is written."""
         return []
 
-    def forget_journals(self, host: HostContext) -> bool:
+    def forget_journals(self, host: HostContext) -> None:
         history = host.history
         if not history.begun or history.left or history.since(ClaimedRecord)[-1]["kind"] == "forgotten":
-            return False
+            return
         if host.ansible.check_mode or not (runs := self.served_journals(host)):
-            return False
+            return
         try:
             Remote(host).call(steps.forget, runs=runs)
         except MitigationError as error:
             host.ansible.warn(
                 f"{host.name} still has its copy of the records; mitigation_restore.yml removes it. {error}"
             )
-            return False
+            return
         history.add({"kind": "forgotten"})
-        return True
 
 
 def _outcome_of(hosts: list[HostContext], name: str) -> str | None:

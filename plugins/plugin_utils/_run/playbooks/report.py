@@ -14,11 +14,17 @@ from ..._report.publish import publish
 from ..bridge import awx, awx_workflow
 from ..context import HostContext
 from ..inputs import given_values
+from . import next_step
 from .behaviour import Behaviour, baseline_of
 
 
 class Reporting(Behaviour):
     has_targets = False
+
+    def next_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
+        if report["cohorts"]:
+            return next_step.after_experiment(first, report)
+        return next_step.after_audit(first, hosts, report)
 
     def write_report(self, first: HostContext, hosts: list[HostContext]) -> Report:
         settings = first.settings

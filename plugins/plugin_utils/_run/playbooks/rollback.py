@@ -6,8 +6,10 @@ from ....module_utils._errors import Refusal
 from ....module_utils._record import timestamp
 from ..._model.policy import WantedChange
 from ..._model.records import Memory
+from ..._model.report import Report
 from ..._policy.tokens import difference
 from ..context import HostContext
+from . import next_step
 from .changing import Changing, leave_alone
 
 
@@ -52,3 +54,6 @@ class Rollback(Changing):
         }
         hold = f"on {timestamp()} by {host.run.owner}" if memory["last"] else memory["hold"]
         return change, {"managed": last["managed"], "last": None, "hold": hold, "undone": last}
+
+    def next_lines(self, first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
+        return next_step.after_rollback(first, hosts, report)

@@ -77,9 +77,9 @@ class Estimate:
             return
         pace = self.seen.setdefault(work["pace"], {"reboots": {}, "overhead": 0})
         for purpose, seconds in reboots:
-            pace["reboots"][purpose] = max(pace["reboots"].get(purpose, 0), seconds / self.rounds(batch_size))
+            pace["reboots"][purpose] = max(pace["reboots"].get(purpose, 0), seconds)
         whole = _seconds_between(of_kind(records, ClaimedRecord)[0], records[-1])
-        overhead = whole - sum(seconds for __, seconds in reboots) - work["jobs_seconds"]
+        overhead = whole - self.rounds(batch_size) * sum(seconds for __, seconds in reboots) - work["jobs_seconds"]
         pace["overhead"] = max(pace["overhead"], overhead)
 
 

@@ -23,6 +23,7 @@ from .forecast import Forecast, Stage, forecast
 from .waves import Waves, why_waiting
 
 _BATCHES_SHOWN = 8
+_NOTHING = ("none", "none are needed")
 _USUAL_WINDOW_SECONDS = 4 * 3600
 _STAGES: dict[Stage, str] = {"unfinished": "left by an earlier run", "canaries": "canaries", "rest": ""}
 
@@ -48,7 +49,10 @@ def write_plan(hosts: list[HostContext], how_to_go_on: str | None) -> str:
         how_to_go_on=how_to_go_on,
     )
     _save(first, page, "w")
-    lines = ["", *(f"{label}: {text}" for label, text in figures.items()), *_batch_lines(course)] if figures else []
+    if first.scratch.is_rolling.has():
+        lines = _in_brief(figures)
+    else:
+        lines = ["", *(f"{label}: {text}" for label, text in figures.items()), *_batch_lines(course)] if figures else []
     lines += ["", "Held up:", *plan_text.grouped(course.blocked.items())] if course.blocked else []
     return "\n".join([details, *lines]).strip("\n")
 
@@ -74,6 +78,15 @@ def _command(first: HostContext) -> str | None:
     wanted = [] if has_consent else [f"{behaviour.consent_variable(first)}=true"]
     wanted += [f"mitigation_digest={digest}"] if (digest := first.scratch.digest.find()) else []
     return shlex.join(words + [word for one in wanted if one not in words for word in ("-e", one)])
+
+
+def _in_brief(figures: dict[str, str]) -> list[str]:
+    """For a run that has its consent. The preview had the rest, and plan.md still has."""
+    if not figures:
+        return []
+    shown = [label for label in ("Failure domains", "Canaries") if figures.get(label, "none") not in _NOTHING]
+    whole = "; ".join(figures[label] for label in ("In all", "Time") if label in figures)
+    return [f"In all: {whole}", *(f"{label}: {figures[label]}" for label in shown)]
 
 
 def _reason(host: HostContext) -> str | None:
@@ -152,7 +165,8 @@ def last_words(hosts: list[HostContext]) -> list[str]:
     scratch, place = hosts[0].scratch, file_lines(hosts[0], "The plan", folder.PLAN)
     if preview := scratch.preview.find():
         return ["", preview, "", *place, *scratch.advice.all()]
-    return [*place, *scratch.advice.all(), *_left_to_do(hosts)]
+    words = [*scratch.advice.all(), *_left_to_do(hosts)]
+    return [*place, *words] if words else []
 
 
 def _left_to_do(hosts: list[HostContext]) -> list[str]:
@@ -175,7 +189,7 @@ def _left_to_do(hosts: list[HostContext]) -> list[str]:
         _save(first, render_plan("left.md.j2", amount=amount, left=_by_reason(reasons.items()), advice=advice), "a")
     except MitigationError as error:
         first.ansible.warn(str(error))
-    return ["", f"Left to do: {amount}", *plan_text.grouped(reasons.items()), advice]
+    return ["", f"Left to do: {amount}", *plan_text.at_most(plan_text.grouped(reasons.items()), folder.PLAN), advice]
 
 
 def _save(first: HostContext, text: str, mode: str) -> None:
