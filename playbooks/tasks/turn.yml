@@ -10,7 +10,7 @@
 
 - name: Check the host's health, or reset it
   ansible.builtin.include_tasks: hook.yml
-  when: __mitigation_batch.hook_is_due is not defined or __mitigation_batch.hook_is_due is exists
+  when: __mitigation_batch.hook_is_due is exists
 
 - name: Measure
   specfleet.mitigations.mitigation_step:

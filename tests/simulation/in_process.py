@@ -157,14 +157,6 @@ class _Controller:
         self.output += [result[key] for key in ("msg", "reason", "mitigation_summary") if key in result]
         return result
 
-    def reboot(self, host, arguments):
-        if not self.fleet[host].faults.get("down"):
-            self.fleet.reboot(host, by_kexec="kexec" in (arguments["reboot_command"] or ""))
-        if self.fleet[host].faults.get("down"):
-            self.fleet.wait(arguments["reboot_timeout"])
-            return {"msg": "Timed out waiting for last boot time check"}
-        return {}
-
     def hook(self, host, file, variables):
         hook = Path(file).stem
         passed = self.fleet.hook_file(host, file, variables["mitigation_boot"])
@@ -190,8 +182,13 @@ class _Ansible:
         return self._controller.fleet.execute(self._place, module.rpartition(".")[2], arguments)
 
     def reboot(self, command, timeout):
-        arguments = {"reboot_command": command, "reboot_timeout": timeout}
-        return self._controller.reboot(self._place, arguments).get("msg", "")
+        fleet, host = self._controller.fleet, self._place
+        if not fleet[host].faults.get("down"):
+            fleet.reboot(host, by_kexec="kexec" in (command or ""))
+        if fleet[host].faults.get("down"):
+            fleet.wait(timeout)
+            return "Timed out waiting for last boot time check"
+        return ""
 
     def as_task(self, seconds):
         """Nothing here takes time, and a crash should fail the test."""

@@ -62,7 +62,7 @@ def _evaluate(value, variables):
 
 
 class Interpreter:
-    """`actions` has step(), reboot(), hook(), variables(), batches() and side_by_side()."""
+    """`actions` has step(), hook(), variables(), batches() and side_by_side()."""
 
     def __init__(self, actions, hosts):
         self.actions = actions
@@ -166,11 +166,6 @@ class Interpreter:
             if result.get("unreachable") or (result.get("failed") and not task.get("ignore_errors")):
                 failed.add(host)
         return failed
-
-    def _reboot(self, task, arguments, hosts, scope, folder):
-        for host in self.actions.side_by_side(hosts):
-            self._register(task, host, self.actions.reboot(host, _evaluate(arguments, self._variables(host, scope))))
-        return set()
 
     def _meta(self, task, name, hosts, scope, folder):
         if name == "end_play":

@@ -82,7 +82,7 @@ class Outlook(TypedDict):
     """Where the batch at work stands in the whole run."""
 
     hosts: int
-    before: int
+    places: dict[str, int]
     later_seconds: float
     forks: int
 
@@ -141,6 +141,8 @@ class Scratch:
         self.admitted: Notes[dict[str, Work]] = Notes(folder, "run/admitted")
         self.paces: Notes[dict[str, Pace]] = Notes(folder, "run/paces")
         self.outlook: Notes[Outlook] = Notes(folder, "run/outlook")
+        # When a run that has no waves expects to end.
+        self.expected_end: Notes[float] = Notes(folder, "run/expected_end")
         # A host was held back for the deadline.
         self.is_late: Notes[bool] = Notes(folder, "run/is_late")
         # By kind of host: a canary has got through.

@@ -25,8 +25,6 @@ STEPS: dict[str, Callable[..., TaskResult | None]] = {
     "turn": joined.turn,
     "claim": admission.claim,
     "pass_hook": hooks.pass_hook,
-    "arm": reboots.arm,
-    "confirm": reboots.confirm,
     "measure": reboots.measure,
     "check_home": release.check_home,
     "release": release.release,

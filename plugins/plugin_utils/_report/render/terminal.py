@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..._model.report import Answer, Report
+from ..._model.report import Answer, Comparison, Report
 from .. import wording
 from ..model import collected
 from ..wording import count, one_line
@@ -163,12 +163,16 @@ def _contrast(view: CohortView, contrast: Answer, detail: _Detail, small: bool) 
     yield from _wrap(contrast["protection"], "  ", 2)
     if len(rows) > detail.rows:
         rows.sort(key=lambda row: ("workloads" not in row, -abs(row["change_percent"])))
-    # A table of one row would only repeat the answer.
-    if len(rows) > bool(sentences):
+    if rows and not (sentences and _is_all_in_the_answer(rows)):
         yield from _wrap(f"Performance of {profile} against {contrast['reference']} (+ is faster):", "  ")
         yield from _table(tables.comparisons(rows), detail.rows)
     if rows and small and detail.host_deltas and rows[0]["scope"] == "cohort":
         yield from _host_deltas(view, profile)
+
+
+def _is_all_in_the_answer(rows: Sequence[Comparison]) -> bool:
+    row, *others = rows
+    return not (others or row["confounded_hosts"]) and (row["scope"], row["better"]) == ("cohort", "higher")
 
 
 def _on_live_traffic(sentence: str) -> str:

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """What the operator reads while a run works: a line for each boot, and one for each host's result."""
 
+import time
+
 from ....module_utils._errors import MitigationError
 from ..._model.left import in_words
 from ..._model.records import ArmedRecord, AskedBoot, ChangeRecord, ClaimedRecord, OutcomeRecord, of_kind
@@ -24,10 +26,11 @@ def look_ahead(batch: list[HostContext]) -> None:
     waiting, forks = waves.waiting(), waves.rollout["forks"]
     later = forecast(waves, Estimate(forks, scratch.paces.find() or {}), waiting)
     soak = waves.rollout["soak_seconds"] if waiting and any(host.is_canary for host in batch) else 0
+    done = len(waves.parts) - len(waiting) - len(batch)
     scratch.outlook.put(
         {
             "hosts": len(waves.parts),
-            "before": len(waves.parts) - len(waiting) - len(batch),
+            "places": {host.name: place for place, host in enumerate(batch, done + 1)},
             "later_seconds": later.seconds + (0 if later.soak_seconds else soak),
             "forks": forks,
         }
@@ -37,20 +40,23 @@ def look_ahead(batch: list[HostContext]) -> None:
 def say_boot(sequence: BootSequence, boot: AskedBoot) -> None:
     """Before the boot is recorded. A host on its way back after a failure has left the plan."""
     host = sequence.host
-    outlook, batch = host.scratch.outlook.find(), host.scratch.admitted.find() or {}
-    remarks = []
-    if outlook and host.name in batch and not host.history.failures:
-        if outlook["hosts"] > 1:
-            remarks.append(f"host {outlook['before'] + list(batch).index(host.name) + 1:,} of {outlook['hosts']:,}")
-        seconds = _seconds_of_batch(sequence, batch, outlook["forks"])
-        if seconds := seconds + (0 if host.run.stop_reason() else outlook["later_seconds"]):
-            remarks.append(f"about {duration(seconds)} left")
+    outlook, is_stopped = host.scratch.outlook.find(), host.run.stop_reason()
+    remarks, seconds = [], 0.0
+    if outlook and host.name in outlook["places"]:
+        if outlook["hosts"] > 1 and not host.follow_up:
+            remarks.append(f"host {outlook['places'][host.name]:,} of {outlook['hosts']:,}")
+        if not host.history.failures:
+            seconds = _seconds_of_batch(sequence, outlook["forks"]) + (0 if is_stopped else outlook["later_seconds"])
+    elif (end := host.scratch.expected_end.find()) and not is_stopped:
+        seconds = end - time.time()
+    remarks += [f"about {duration(seconds)} left"] if seconds > 0 else []
     host.say(boot["description"] + (f" ({', '.join(remarks)})" if remarks else ""))
 
 
-def _seconds_of_batch(sequence: BootSequence, batch: dict[str, Work], forks: int) -> float:
+def _seconds_of_batch(sequence: BootSequence, forks: int) -> float:
     """Going by this host, and by the reboots that it has made so far."""
     host, records = sequence.host, sequence.history.since(ClaimedRecord)
+    batch = host.scratch.admitted.get()
     estimate, work = Estimate(forks, host.scratch.paces.find() or {}), batch[host.name]
     estimate.learn(work, records, len(batch))
     made = sum(record["reboot"] for record in of_kind(records, ArmedRecord))

@@ -119,7 +119,7 @@ class _Director:
         return {
             "done": False,
             "turns": list(range(1, move["boots"] + spare + 1)) if move else [],
-            "hooks": True,
+            "hook_is_due": str(self.first.scratch.hook_is_due.path()),
             "timeout": timing.CHECK_IN_SECONDS if is_quiet else step_timeout(self.held),
             "check_in_timeout": timing.CHECK_IN_SECONDS,
         }
@@ -153,6 +153,7 @@ class _Director:
         if dropouts := self._homeward([host for host in self.held if host not in active]):
             return dropouts
         if waiting:
+            self.first.scratch.expected_end.put(time.time() + self._seconds_left(active, waiting))
             return self._move(period, out or sorted(waiting, key=lambda host: "in_trial" not in self._found(host)))
         self._serve(watching, period)
         return None
@@ -182,13 +183,16 @@ class _Director:
         """Better to go home now than to keep hosts in their trials for a period that cannot count."""
         if self.run.deadline is None:
             return
+        seconds = self._seconds_left(active, waiting)
+        if time.time() + seconds >= self.run.deadline:
+            raise MitigationError(f"It needs another {plan_text.duration(seconds)}, which is past the deadline.")
+
+    def _seconds_left(self, active: list[HostContext], waiting: list[HostContext]) -> float:
         course, window = self.course, self.course["window"]
         boots = boots_left(active, waiting, course["measured"], self.waves)
         seconds = boots * (course["boot_seconds"] or timing.assumed_boot_seconds(active))
         seconds += (len(PERIODS) - course["measured"] - bool(window)) * timing.period_seconds(self.first)
-        seconds += window["end"] - Watch(active, course).now() if window else 0
-        if time.time() + seconds >= self.run.deadline:
-            raise MitigationError(f"It needs another {plan_text.duration(seconds)}, which is past the deadline.")
+        return seconds + (window["end"] - Watch(active, course).now() if window else 0)
 
     def _move(self, period: Target, waiting: list[HostContext]) -> Move:
         for host in waiting:

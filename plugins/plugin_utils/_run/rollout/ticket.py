@@ -50,7 +50,8 @@ def write_plan(hosts: list[HostContext], how_to_go_on: str | None) -> str:
     )
     _save(first, page, "w")
     if first.scratch.is_rolling.has():
-        lines = _in_brief(figures)
+        # The line before has named the run.
+        details, lines = details.removeprefix(f"Plan for run {first.run.id}\n"), _in_brief(figures)
     else:
         lines = ["", *(f"{label}: {text}" for label, text in figures.items()), *_batch_lines(course)] if figures else []
     lines += ["", "Held up:", *plan_text.grouped(course.blocked.items())] if course.blocked else []
