@@ -14,6 +14,7 @@
     turns: "{{ __mitigation_batch.turns }}"
     timeout: "{{ __mitigation_batch.timeout }}"
   when: __mitigation_batch.way == 'apart'
+  register: __mitigation_step
   ignore_errors: true
 
 - name: Take the hosts in step with each other, or end the wave

@@ -114,25 +114,29 @@ class Bridge:
             self._action._connection.reset()
 
     def reboot(self, command: str | None, timeout: int) -> str:
-        action, task = self._action, self._action._task.copy()
-        task.action = "ansible.builtin.reboot"
-        task.args = {"msg": "Reboot by specfleet.mitigations", "reboot_timeout": timeout}
-        task.args |= {"reboot_command": command} if command else {}
-        rebooting = action._shared_loader_obj.action_loader.get(
-            task.action,
-            task=task,
-            connection=action._connection,
-            play_context=action._play_context,
-            loader=action._loader,
-            templar=action._templar,
-            shared_loader_obj=action._shared_loader_obj,
-        )
+        arguments = {"msg": "Reboot by specfleet.mitigations", "reboot_timeout": timeout}
         try:
-            return str(rebooting.run(task_vars=self.variables).get("msg") or "")
+            result = self._run_action("reboot", arguments | ({"reboot_command": command} if command else {}))
         except Exception as error:
             return _one_line(str(error))
+        return str(result.get("msg") or "")
+
+    def _run_action(self, name: str, arguments: TaskResult) -> TaskResult:
+        own, task = self._action, self._action._task.copy()
+        task.action, task.args = f"ansible.builtin.{name}", arguments
+        action = own._shared_loader_obj.action_loader.get(
+            task.action,
+            task=task,
+            connection=own._connection,
+            play_context=own._play_context,
+            loader=own._loader,
+            templar=own._templar,
+            shared_loader_obj=own._shared_loader_obj,
+        )
+        try:
+            return dict(action.run(task_vars=self.variables))
         finally:
-            self._tidy_up(rebooting)
+            self._tidy_up(action)
 
     @contextlib.contextmanager
     def as_task(self, seconds: int) -> Iterator[None]:

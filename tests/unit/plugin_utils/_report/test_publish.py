@@ -274,7 +274,7 @@ def test_every_format_has_the_absolute_figures_whole(tmp_path, host):
 
     printed = terminal.summary(publish([tmp_path / "in.csv"], tmp_path))
 
-    assert "5,000 to 5,440 req/s" in printed.partition("For shop")[0]
+    assert "5,000 to 5,440 req/s" in printed.partition("(+ is faster):")[2]
     for text in (" ".join(printed.split()), *((tmp_path / f"report.{kind}").read_text() for kind in ("md", "html"))):
         assert "5,000 to 5,440 req/s, p99 4.0 to 3.0 ms" in text
     assert "4.0 to 3.0 ms" in (tmp_path / "junit.xml").read_text()
