@@ -18,12 +18,13 @@ from .analyse.baseline import since
 from .analyse.recommendation import policy_text
 from .build import DAMAGE, build_report, catalogue_of
 from .read.inputs import Inputs
-from .render.documents import render_markdown, render_page
+from .render.documents import render_markdown
 from .render.draft import DRAFT_FILE, draft_policy
 from .render.json_text import report_json
 from .render.junit import junit_xml
 from .render.lists import hosts_csv, inventory_text
 from .render.overview import cohort_views
+from .render.page.document import render_page
 from .render.prometheus import prometheus_text
 from .render.samples import samples_csv
 

@@ -1,17 +1,15 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The tables that the page, the Markdown and the terminal share, as plain text that each of them escapes."""
+"""Tables as plain text, which each format escapes, and those of measurements. fleet_tables.py has the others."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from ..._model import report as content
-from ..._model.report import Report
 from .. import wording
-from ..analyse.exposure import UNSAFE_STATES
-from ..analyse.protection import SAFE_STATES
 from ..model import grouped
 from ..wording import listing, percent, words
 from . import overview
+from .selections import Cell, listed, named, noted
 
 Row = TypeVar("Row", bound=content.Paired)
 
@@ -21,8 +19,6 @@ _FIGURES = (
     "95% interval",
     "Cost when on",
     "Share",
-    "Before",
-    "Now",
     "Figures",
     "Figure",
     "Range of hosts",
@@ -35,7 +31,12 @@ class Table(NamedTuple):
     rows: list[list[str]]
     figures: list[bool]
     """Which columns are set flush right."""
-    left_out: int
+    rest: list[list[str]]
+    """The rows beyond MOST_ROWS, which only the page has."""
+
+    @property
+    def left_out(self) -> int:
+        return len(self.rest)
 
     def __bool__(self) -> bool:
         return bool(self.rows)
@@ -43,14 +44,11 @@ class Table(NamedTuple):
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], figures: Sequence[str] = _FIGURES) -> Table:
     """Without the columns that are empty throughout."""
-    cells = [["" if cell is None else str(cell) for cell in row] for row in rows]
+    cells = [[cell if isinstance(cell, str) else "" if cell is None else str(cell) for cell in row] for row in rows]
     kept = [column for column in range(len(headers)) if any(row[column] for row in cells)]
-    return Table(
-        [headers[column] for column in kept],
-        [[row[column] for column in kept] for row in cells[:MOST_ROWS]],
-        [headers[column] in figures for column in kept],
-        max(0, len(cells) - MOST_ROWS),
-    )
+    cells = [[row[column] for column in kept] for row in cells]
+    flush = [headers[column] in figures for column in kept]
+    return Table([headers[column] for column in kept], cells[:MOST_ROWS], flush, cells[MOST_ROWS:])
 
 
 def hosts(names: Sequence[str]) -> str:
@@ -113,22 +111,68 @@ def altered(update: content.Update) -> Table:
 def cohorts(views: Sequence[overview.CohortView]) -> Table:
     """Every cohort's headline, for a fleet that has too many to read one by one."""
     rows = (
-        (
-            view.cohort["name"] + (f": {row['name']}" if row["scope"] == "host" else ""),
-            f"{view.cohort['size']:,}" if row["scope"] == "cohort" else "1",
-            f"{row['profile']} against {row['reference']}, performance of {wording.index_contents(row)}"
-            + (", emulated" if row["emulated"] else "")
-            + (", at run time" if view.cohort["method"] != "boots" else ""),
-            wording.in_figures(view.deciding.behind(row)),
-            *_figures(row),
-            wording.cost(row),
-        )
+        _headline(view, contrast, row)
         for view in views
         for contrast in view.headline_contrasts()
-        for row in view.deciding.headline(contrast["profile"])
+        for row in view.headline(contrast["profile"])
     )
-    headers = ("Cohort", "Hosts", "Compared", "Figures", "Change", "95% interval", "Verdict", "In other words")
-    return table(headers, rows, ("Hosts", *_FIGURES))
+    return table(("Cohort", "Hosts", "Workload", "Cost", "Change", "Verdict", "Capacity"), rows, ())
+
+
+def cohort_levels(views: Sequence[overview.CohortView]) -> Table:
+    rows = (
+        (
+            Cell(view.title(), view.cohort["name"]),
+            named(view.measured() if row["scope"] == "cohort" else listed(row["name"], [row["name"]])),
+            Cell(wording.subject(row), ", ".join(view.traits())),
+            wording.amounts([row["value"]], row["unit"]),
+            row["range"] and wording.amounts(row["range"], row["unit"]),
+        )
+        for view in views
+        for row in view.leading_levels()
+    )
+    return table(("Cohort", "Hosts", "Workload", "Figure", "Range of hosts"), rows)
+
+
+def _headline(view: overview.CohortView, contrast: content.Answer, row: content.Comparison) -> list[str]:
+    is_pooled, sample = row["scope"] == "cohort", len(view.cohort["hosts"])
+    about = [f"{sample:,} measured"] * (is_pooled and sample < len(view.hosts)) + view.traits()
+    capacity = contrast["capacity"] if is_pooled else None
+    return [
+        Cell(view.title(), view.cohort["name"]),
+        named(view.selection() if is_pooled else listed(row["name"], [row["name"]]), ", ".join(about)),
+        Cell(_measured_by(row), wording.in_figures(view.deciding.behind(row))),
+        Cell(percent(row["cost_percent"] or 0), f"to run {row['cost_of']}") if wording.cost(row) else "",
+        Cell(wording.movement(row), f"95% interval {wording.interval(row)}" if row["interval_percent"] else ""),
+        Cell(wording.flagged_verdict(row), f"{row['profile']} against {row['reference']}{_cause(row)}"),
+        _in_hosts(capacity) if capacity and capacity["established"] else "",
+    ]
+
+
+def _measured_by(row: content.Comparison) -> str:
+    return wording.index_contents(row) if "workloads" in row else wording.subject(row)
+
+
+def _cause(row: content.Comparison) -> str:
+    return f": the {row['withheld']} may explain it" if "withheld" in row else ""
+
+
+def _in_hosts(capacity: content.Capacity) -> Cell:
+    decimals = 2 if capacity["interval_hosts"][1] < 10 else 1
+    hosts, low, high = (f"{number:,.{decimals}f}" for number in (capacity["hosts"], *capacity["interval_hosts"]))
+    return Cell(f"{hosts} hosts", f"{low} to {high}")
+
+
+def periods(cohort: content.CohortEntry) -> Table:
+    rows = []
+    for number, period in enumerate(cohort["periods"], 1):
+        when = " to ".join(overview.as_time(time) for time in (period["start"], period["end"]) if time)
+        for side in period["sides"]:
+            hosts = noted(f"In period {number} of the crossover, it served on {side['profile']}.", side["hosts"])
+            shares = (share and percent(share) for share in (side["share_percent"], side["share_per_host_percent"]))
+            rows.append((Cell(f"Period {number}", when), side["profile"], named(hosts), *shares))
+    headers = ("Share of the traffic", "For each host")
+    return table(("Period", "Profile", "Hosts", *headers), rows, headers)
 
 
 def state_changes(changes: Sequence[content.StateChange], reference: str, profile: str) -> Table:
@@ -146,7 +190,10 @@ def counters(cohort: content.CohortEntry) -> Table:
 
 
 def confounders(cohort: content.CohortEntry) -> Table:
-    rows = ((one["text"], listing(one["workloads"] or ["all"]), hosts(one["hosts"])) for one in cohort["confounders"])
+    rows = (
+        (one["text"], ", ".join(one["workloads"] or ["all"]), named(listed(one["text"], one["hosts"])))
+        for one in cohort["confounders"]
+    )
     return table(("Confounder", "Workloads", "Hosts"), rows)
 
 
@@ -185,114 +232,12 @@ def passed_over(recommendation: content.Recommendation) -> Table:
     return table(("Passed over", "Why"), ((one["profile"], one["reason"]) for one in recommendation["passed_over"]))
 
 
-def remedies(report: Report) -> Table:
-    rows = []
-    for one, finding, names in overview.open_findings(report):
-        remedy = (finding["remedy"]["kind"], finding["remedy"]["text"]) if finding["remedy"] else ("", "")
-        rows.append((vulnerability(one), finding["state"], finding["hole"] or finding["text"], *remedy, hosts(names)))
-    return table(("Vulnerability", "State", "Detail", "Needs", "What to do", "Hosts"), rows)
-
-
-def actions(rows: Sequence[content.ActionEntry]) -> Table:
-    cells = ((wording.action(one), listing(one["subjects"], 8), listing(one["hosts"], 8)) for one in rows)
-    return table(("To do", "For", "Hosts"), cells)
-
-
-def advisories(report: Report) -> Table:
-    rows = (
-        (vulnerability(one), finding["state"], finding["text"], finding["action"], one["date"], hosts(finding["hosts"]))
-        for one, finding in overview.open_advisories(report)
-    )
-    return table(("Vulnerability", "State", "Detail", "What to do", "Lists as of", "Hosts"), rows)
-
-
-def host_groups(report: Report) -> Table:
-    rows = []
-    for group in report["exposure"]["groups"]:
-        unsafe = [", ".join(name for name, own in group["states"].items() if own == state) for state in UNSAFE_STATES]
-        safe = sum(state in SAFE_STATES for state in group["states"].values())
-        rows.append((group["name"], hosts(group["hosts"]), *unsafe, f"{safe} of {len(group['states'])}"))
-    return table(("Like hosts", "Hosts", *map(str.capitalize, UNSAFE_STATES), "Mitigated or not affected"), rows)
-
-
-def microcode(report: Report) -> Table:
-    rows = []
-    for model in report["exposure"]["microcode"]:
-        across = "not uniform" if model["differs"] else ""
-        for one in model["revisions"]:
-            rows.append((model["cpu"], one["running"], one["on_disk"], one["status"], across, hosts(one["hosts"])))
-    return table(("CPU", "Running", "On disk", "State", "Across the model", "Hosts"), rows)
-
-
-def cve(answer: content.CveHosts) -> Table:
-    answers = {"exposed": answer["exposed"], "unknown": answer["unknown"], "mitigated or not affected": answer["safe"]}
-    rows = (
-        (label, f"{len(names):,}", listing(names, 4 if names is answer["safe"] else MOST_ROWS))
-        for label, names in answers.items()
-        if names
-    )
-    return table(("State", "Count", "Hosts"), rows, ["Count"])
-
-
-def policy_findings(policy: content.Compliance) -> Table:
-    rows = (
-        (
-            words(one["status"]),
-            wording.rule(one["rule"] or "", one.get("ids", ())),
-            one["subject"],
-            one["reason"],
-            hosts(one["hosts"]),
-        )
-        for one in policy["findings"]
-    )
-    return table(("State", "Rule", "Subject", "Reason", "Hosts"), rows)
-
-
-def expiries(policy: content.Compliance) -> Table:
-    rows = (
-        (words(one["state"]), one["expires"], one["subject"], one["approved_by"], hosts(one["hosts"]))
-        for one in policy["expiries"]
-    )
-    return table(("State", "Last day", "Exception for", "Approved by", "Hosts"), rows)
-
-
-def readiness(fleet: content.FleetReadiness) -> Table:
-    rows = (
-        (words(one["status"]), one["tried_by"], " ".join(one["obstacles"]), hosts(one["hosts"]))
-        for one in fleet["groups"]
-    )
-    return table(("State", "Tried by", "What stands in the way", "Hosts"), rows)
-
-
-def remarks(rows: Sequence[content.Remark], header: str) -> Table:
-    return table((header, "Hosts"), ((one["text"], hosts(one["hosts"])) for one in rows))
-
-
-def changes(report: Report) -> Table:
-    rows = []
-    for one in report["changes"]:
-        added, removed = " ".join(one["added"]), " ".join(one["removed"])
-        rows.append((one["result"], one["action"], added, removed, one["reason"], hosts(one["hosts"])))
-    return table(("State", "Action", "Added", "Removed", "Reason", "Hosts"), rows)
-
-
-def without_result(report: Report) -> Table:
-    rows = ((status, reason, hosts(names)) for status, reason, names in overview.without_result(report))
-    return table(("State", "Reason", "Hosts"), rows)
-
-
-def problems(report: Report) -> Table:
-    rows = (
-        (wording.PROBLEM_NAMES[one["kind"]], one["subject"], one["reason"], hosts(one["hosts"]))
-        for one in report["problems"]
-    )
-    return table(("What", "Which", "Reason", "Hosts"), rows)
-
-
 def baseline_changes(baseline: content.Baseline) -> Table:
-    rows = (
-        (one["subject"], words(one["before"]), words(one["after"]), hosts(one["hosts"])) for one in baseline["changes"]
-    )
+    rows = []
+    for one in baseline["changes"]:
+        what, before, after = one["subject"], words(one["before"]), words(one["after"])
+        changed = noted(f"Since the earlier run, {what} went from {before} to {after}.", one["hosts"])
+        rows.append((what, before, after, named(changed)))
     return table(("What", "Was", "Is", "Hosts"), rows)
 
 
@@ -317,20 +262,36 @@ def baseline_speed(baseline: content.Baseline) -> Table:
 def baseline_cost(baseline: content.Baseline) -> Table:
     rows = []
     for where, row in _placed(baseline["cost"]):
-        sides = f"{row['cost_of']} against {wording.other_side(row)}"
-        before, now = percent(row["cost_before_percent"]), percent(row["cost_percent"])
-        rows.append((where, sides, row["workload"], before, now, row["verdict"]))
-    return table(("Where", "Cost of", "Workload", "Before", "Now", "Verdict"), rows)
+        before, now = row["cost_before_percent"], row["cost_percent"]
+        points = f"{round(now, 1) - round(before, 1):+.1f} points"
+        sides = [
+            f"{name} {wording.from_to(side['before_value'], side['value'], side['unit'])}"
+            for name, side in row["sides"].items()
+        ]
+        rows.append(
+            (
+                where,
+                Cell(row["workload"], f"cost of {row['cost_of']} against {wording.other_side(row)}"),
+                Cell(f"{percent(before)} to {percent(now)}", points),
+                row["verdict"],
+                Cell(overview.which_moved(row), "; ".join(sides)),
+            )
+        )
+    return table(("Where", "Workload", "Then and now", "Verdict", "Which side moved"), rows, ["Then and now"])
 
 
 def baseline_unpaired(baseline: content.Baseline) -> Table:
-    rows = ((one["workload"], one["reason"], hosts(one["hosts"])) for one in baseline["unpaired"])
+    rows = (
+        (
+            one["workload"],
+            one["reason"],
+            named(noted(f"{one['workload']} is not compared. {one['reason']}", one["hosts"])),
+        )
+        for one in baseline["unpaired"]
+    )
     return table(("Not compared", "Why", "Hosts"), rows)
 
 
-def runs(report: Report) -> Table:
-    rows = []
-    for run in report["runs"]:
-        provenance = "; ".join(f"{words(key)}: {value}" for key, value in run["provenance"].items() if value)
-        rows.append((run["id"], run["playbook"], run["time"], f"{run['hosts']:,}", provenance))
-    return table(("Run", "Kind", "Started", "Hosts", "Provenance"), rows, ["Hosts"])
+def baseline_runs(baseline: content.Baseline) -> Table:
+    rows = ((run["id"], run["time"] and overview.as_time(run["time"])) for run in baseline["runs"])
+    return table(("Earlier run", "Started"), rows)

@@ -11,8 +11,8 @@ from ansible_collections.specfleet.mitigations.plugins.module_utils._errors impo
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report import wording
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.publish import check_baseline, publish
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render import terminal
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render.documents import render_page
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render.overview import cohort_views
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render.page.host_figures import host_figures
 
 from tests.support.fleets import Run, make_facts, measured_fleet, only, run_with_everything
 
@@ -78,7 +78,7 @@ def test_samples_import_back_to_the_same_numbers(folder, report, tmp_path, build
 
 def test_text_stays_text_in_every_format(folder):
     texts = {name: (folder / name).read_text() for name in FILES}
-    assert "<img" not in texts["report.html"] and texts["report.html"].count("</script>") == 2
+    assert "<img" not in texts["report.html"] and texts["report.html"].count("</script>") == 3
     prose = [line for line in re.sub(r"(?s)<pre>.*?</pre>", "", texts["report.md"]).split("\n") if line[:4] != "    "]
     assert not [line for line in prose if "<" in line or "[a](b)" in line or line.startswith("#x")]
     for table in re.findall(r"(?m)(?:^\|.*\n)+", texts["report.md"]):
@@ -163,9 +163,9 @@ def test_many_cohorts_open_with_a_line_each(tmp_path):
     for number in range(5):
         run.measure(f"host{number}", facts=make_facts(f"Model{number}"), rounds=2)
     publish([run.save(tmp_path)], tmp_path)
-    for name, first_section in (("report.md", "\n## "), ("report.html", "<article")):
+    for name, first_section in (("report.md", "\n## "), ("report.html", '<section id="results"')):
         opening = (tmp_path / name).read_text().partition(first_section)[0]
-        assert re.findall(r"Model(\d)", opening) == list("01234")
+        assert re.findall(r"Model(\d) stepping", opening) == list("01234")
 
 
 def test_a_run_in_which_every_host_failed_still_has_a_report_and_no_stale_advice(tmp_path, validator):
@@ -235,9 +235,8 @@ def test_the_page_shows_a_hosts_figure_as_the_other_formats_round_it(build):
     report = build(measured_fleet(1))
     for row in report["comparisons"]:
         row["change_percent"] = 12.3499
-    page = render_page(report, cohort_views(report))
-    (host,) = json.loads(re.search(r'id="host-data"[^>]*>(.*?)</script>', page)[1])["hosts"]
-    assert {result[4] for result in host["results"]} == {"+12.3%"}
+    figures = host_figures(report, cohort_views(report))
+    assert {figures["texts"][change] for __, change, *__ in figures["results"][0]} == {"+12.3%"}
 
 
 def test_an_unwritable_folder_is_explained(tmp_path):

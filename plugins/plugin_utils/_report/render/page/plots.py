@@ -5,11 +5,11 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ..._model.report import StepResult, Waterfall
-from ..analyse.attribution import as_step
-from ..analyse.comparisons import logarithm
-from ..model import grouped
-from .overview import CohortView
+from ...._model.report import StepResult, Waterfall
+from ...analyse.attribution import as_step
+from ...analyse.comparisons import logarithm
+from ...model import collected
+from ..overview import CohortView
 
 # The roundest first: a tick is kept if it is far enough from those before it.
 _TICKS = (0, 100, -50, 1000, -90, 10, -10, 50, 500, 200, 20, -20, -75, 5, -5, 30, -30, 2, -2, 1, -1, 3, -3)
@@ -58,9 +58,13 @@ def interval_scale(view: CohortView) -> Scale:
 def spreads(view: CohortView, scale: Scale) -> dict[tuple[str, str, str], list[tuple[int, float]]]:
     """By profile, workload and metric: the places where hosts lie, and how crowded each is, from 0 to 1."""
     rows = (row for row in view.everything.comparisons + view.everything.indexes if row["scope"] == "host")
+    changes = collected(((row["profile"], row["workload"], row["metric"]), row["change_percent"]) for row in rows)
     result = {}
-    for key, own in grouped(rows, lambda row: (row["profile"], row["workload"], row["metric"])).items():
-        places = Counter(round(scale.at(row["change_percent"])) for row in own)
+    for key, own in changes.items():
+        places: Counter[int] = Counter()
+        # A fleet has far fewer different changes than hosts, and placing one is slow.
+        for tenths, hosts in Counter(round(10 * change) for change in own).items():
+            places[round(scale.at(tenths / 10))] += hosts
         most = max(places.values())
         result[key] = [(place, round(hosts / most, 2)) for place, hosts in sorted(places.items())]
     return result
