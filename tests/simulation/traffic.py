@@ -52,7 +52,7 @@ class ServingFleet(FaultyFleet):
             "check": lambda *_: False,
             "now": lambda _: self._now(),
             "guard": lambda traffic, since: self._guard(traffic.host.name),
-            "figures": lambda traffic, label, start, end: self._figures(traffic.host.name, start, end),
+            "figures": lambda traffic, label, start, end: self.figures(traffic.host.name, start, end),
         }
         with mock.patch.multiple(LiveTraffic, **model):
             return super().run(verb, **variables)
@@ -98,7 +98,7 @@ class ServingFleet(FaultyFleet):
             raise MitigationError(f"{name} has no requests.")
         return self.tripping(name)
 
-    def _figures(self, name, start, end):
+    def figures(self, name, start, end):
         """Hosts differ by 3% each, and the load by 10% from one window to the next."""
         assert end <= self._now() and name not in self.out_of_service
         if (start, end) not in self.windows:

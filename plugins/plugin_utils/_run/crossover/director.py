@@ -16,8 +16,7 @@ from ..remote import step_timeout
 from ..rollout.progress import work_now
 from ..rollout.waves import Waves
 from . import timing
-from .planning import FEWEST_ON_A_SIDE, boots_left, smaller_side
-from .sequence import CrossoverSequence, is_complete, window_name
+from .sequence import FEWEST_ON_A_SIDE, CrossoverSequence, are_enough, is_complete, window_name
 from .watching import Watch
 
 # A drain that was refused may pass once the others are home.
@@ -41,7 +40,8 @@ def begin(first: HostContext) -> TaskResult:
     scratch.admitted.put({host.name: work_now(host) for host in hosts})
     scratch.waiting_seconds.put(timing.waiting_seconds(hosts, "home"))
     ticks = math.ceil(timing.period_seconds(first) / timing.TICK_SECONDS) + 2
-    turns = len(PERIODS) * (len(hosts) + ticks) + _turns_home(len(hosts)) + 1
+    # In each period a host may take a turn to move, one to have its figures read, and one to drop out.
+    turns = len(PERIODS) * (3 * len(hosts) + ticks) + _turns_home(len(hosts)) + 1
     return {"turns": list(range(turns, 0, -1)), "timeout": step_timeout(hosts)}
 
 
@@ -128,6 +128,7 @@ class _Director:
         course = self.course
         if move := course["move"]:
             course["boot_seconds"] = max(course["boot_seconds"] or 0, (time.time() - move["began"]) / move["boots"])
+            timing.assign_slots(self.everyone, self.waves, course["boot_seconds"] or 0)
             for name in move["hosts"]:
                 course["since"].pop(name, None)
         course["move"] = None
@@ -136,11 +137,15 @@ class _Director:
     def _go_on(self) -> Move | None:
         """The next move, if hosts have one to make. Otherwise this has waited, or the last period is measured."""
         stop_if_disk_is_full(self.first)
-        active = self._still_active()
+        active = self._still_active(self.course["measured"])
         watching, window = Watch(active, self.course), self.course["window"]
         if window and window["is_over"]:
-            self._measure(watching)
-            active = self._still_active()
+            if not watching.read(window, PERIODS[self.course["measured"]]):
+                watching.check_guards()
+                return None
+            active = self._still_active(self.course["measured"] + 1)
+            self.course["window"] = None
+            self.course["measured"] += 1
         if self.is_ending():
             return None
         period = PERIODS[self.course["measured"]]
@@ -162,15 +167,14 @@ class _Director:
         """What an earlier attempt had left, for a host that has not moved since."""
         return [] if of_kind(host.history.of_attempt, ArrivedRecord) else list(host.history.left)
 
-    def _still_active(self) -> list[HostContext]:
+    def _still_active(self, measured: int) -> list[HostContext]:
         """Raises unless the crossover can go on without the others."""
         for host in self.everyone:
             if host.history.failures and not _is_harmless(host, host.history.failures):
                 raise MitigationError(f"{host.name} failed: {host.history.failures[0]['reason']}")
-        done = PERIODS[: self.course["measured"]]
         active = [host for host in self.held if not host.history.failures]
-        active = [host for host in active if all(map(CrossoverSequence(host).has_figures, done))]
-        if smaller_side(active) < FEWEST_ON_A_SIDE:
+        active = [host for host in active if all(map(CrossoverSequence(host).has_figures, PERIODS[:measured]))]
+        if not are_enough(active):
             gone = plan_text.names([host.name for host in self.everyone if host not in active])
             raise MitigationError(f"Without {gone}, fewer than {FEWEST_ON_A_SIDE} hosts would serve on each profile.")
         return active
@@ -189,8 +193,10 @@ class _Director:
 
     def _seconds_left(self, active: list[HostContext], waiting: list[HostContext]) -> float:
         course, window = self.course, self.course["window"]
-        boots = boots_left(active, waiting, course["measured"], self.waves)
-        seconds = boots * (course["boot_seconds"] or timing.assumed_boot_seconds(active))
+        boot = course["boot_seconds"] or timing.assumed_boot_seconds(active)
+        targets: list[Target] = [*PERIODS[course["measured"] :], "home"]
+        seconds = timing.round_seconds(waiting, targets[0], self.waves, boot)
+        seconds += sum(timing.round_seconds(active, target, self.waves, boot) for target in targets[1:])
         seconds += (len(PERIODS) - course["measured"] - bool(window)) * timing.period_seconds(self.first)
         return seconds + (window["end"] - Watch(active, course).now() if window else 0)
 
@@ -207,13 +213,6 @@ class _Director:
         # The wait begins only after a check-in, which shortens the return timers to what a quiet turn needs.
         start = watching.now() + self.first.settings["warm_up_seconds"]
         self.course["window"] = {"start": start, "end": start + self.first.settings["period_seconds"], "is_over": False}
-
-    def _measure(self, watching: Watch) -> None:
-        if window := self.course["window"]:
-            for host in watching.hosts:
-                watching.record(host, window)
-            self.course["window"] = None
-            self.course["measured"] += 1
 
     def _needs_moving_home(self, host: HostContext) -> bool:
         sequence = CrossoverSequence(host)

@@ -3,8 +3,7 @@
 
 import itertools
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 
 from ....module_utils._errors import MitigationError
 from ..._model.crossover import PERIODS, Target
@@ -18,23 +17,9 @@ from ..measuring.drafts import exposes
 from ..plan_text import duration, names
 from ..rollout.waves import Waves
 from . import timing
-from .sequence import CrossoverSequence, is_complete, is_control
+from .sequence import FEWEST_ON_A_SIDE, CrossoverSequence, are_enough, is_complete, is_control, sides
 
-FEWEST_ON_A_SIDE = 2
 MOST_HOSTS = 20
-
-
-def sides(hosts: Iterable[HostContext]) -> dict[str, list[HostContext]]:
-    """By the profile of the first period."""
-    found = defaultdict(list)
-    for host in hosts:
-        found[host.history.plan["schedule"][0]].append(host)
-    return found
-
-
-def smaller_side(hosts: Iterable[HostContext]) -> int:
-    sizes = list(map(len, sides(hosts).values()))
-    return min(sizes) if len(sizes) > 1 else 0
 
 
 def in_order(hosts: list[HostContext]) -> list[HostContext]:
@@ -57,7 +42,7 @@ def check(hosts: list[HostContext], planned: list[HostContext]) -> None:
         raise MitigationError(
             f"A crossover takes at most {MOST_HOSTS} hosts, not {len(planned):,}. Add -e mitigation_sample=10."
         )
-    if smaller_side(planned) < FEWEST_ON_A_SIDE:
+    if not are_enough(planned):
         closed = [host for host in hosts if host.history.closed]
         reasons = plan_text.grouped((host.name, str(host.history.latest(OutcomeRecord)["reason"])) for host in closed)
         need = f"A crossover needs {2 * FEWEST_ON_A_SIDE} like hosts, {FEWEST_ON_A_SIDE} on each profile at a time"
@@ -71,24 +56,12 @@ def check(hosts: list[HostContext], planned: list[HostContext]) -> None:
         source_of(host).check(host.name)
 
 
-def boots_left(active: list[HostContext], waiting: list[HostContext], measured: int, waves: Waves) -> int:
-    """One after another. `waiting` are the hosts that have yet to move for the next period."""
-    later = [_round(active, period, waves) for period in PERIODS[measured + 1 :]]
-    return _round(waiting, PERIODS[measured], waves) + sum(later) + _round(active, "home", waves)
-
-
-def _round(hosts: list[HostContext], target: Target, waves: Waves) -> int:
-    """How many boots follow each other while all these hosts make one move."""
-    going = [host for host in hosts if target != "home" or not CrossoverSequence(host).ends_at_home()]
-    groups = timing.batches(going, waves.room, waves.rollout["at_once"])
-    return timing.boots_in_turn(groups, lambda host: len(CrossoverSequence(host).boots_to(target)))
-
-
 def describe(planned: list[HostContext], waves: Waves) -> list[str]:
     first, boot = planned[0], timing.assumed_boot_seconds(planned)
     warm_up, window = first.settings["warm_up_seconds"], first.settings["period_seconds"]
     targets: list[Target] = [*PERIODS, "home"]
-    rounds = [boot * _round(planned, target, waves) for target in targets]
+    rounds = [timing.round_seconds(planned, target, waves, boot) for target in targets]
+    slowest = [timing.round_seconds(planned, target, waves, boot, timing.GRACE_SECONDS) for target in targets]
     total = sum(rounds) + len(PERIODS) * timing.period_seconds(first)
     reboots = sum(len(CrossoverSequence(host).boots_to(period)) for host in planned for period in PERIODS)
     reboots += sum(not CrossoverSequence(host).ends_at_home() for host in planned)
@@ -101,7 +74,7 @@ def describe(planned: list[HostContext], waves: Waves) -> list[str]:
         f"  Moves:      drain, reboot, verify and undrain, {count(waves.rollout['at_once'], 'host')} at a time",
         f"  Time:       an estimated {duration(total)} without the hooks: {count(reboots, 'reboot')} at "
         f"{duration(boot)} each (mitigation_reboot_seconds), and the periods",
-        *_exposure(planned, rounds),
+        *_exposure(planned, slowest),
     ]
     if first.run.deadline is not None and time.time() + total >= first.run.deadline:
         lines.append("  Deadline:   that is too long, so no host will start. Move mitigation_deadline.")
@@ -112,7 +85,7 @@ def _exactly(seconds: int) -> str:
     return f"{seconds:,} s" if seconds % 60 else duration(seconds)
 
 
-def _exposure(planned: list[HostContext], rounds: list[int]) -> list[str]:
+def _exposure(planned: list[HostContext], rounds: list[float]) -> list[str]:
     first, plan = planned[0], planned[0].history.plan
     trials = [name for name in plan["profiles"] if not is_control(plan, name)]
     if not trials:
@@ -130,7 +103,7 @@ def _exposure(planned: list[HostContext], rounds: list[int]) -> list[str]:
     silence = timing.waiting_seconds(planned, "home") + max(host.settings["return_seconds"] for host in planned)
     how = f"{' and '.join(weaker)}, which may protect less," if weaker else "a trial boot"
     return [
-        f"  Exposure:   a host serves real traffic on {how} for at most about {duration(longest)}",
+        f"  Exposure:   a host serves real traffic on {how} for at most {duration(longest)} at that pace",
         f"  Left alone: if the controller dies, return timers end the trials within {duration(silence + slot['cycle'])}"
         " more, in turn but with no drain",
     ]

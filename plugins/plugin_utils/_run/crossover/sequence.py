@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """A host's way through a crossover: moves of a drain, boots and an undrain, with service in between."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
 from ....module_utils._errors import MitigationError
 from ..._model.calls import Arrival
 from ..._model.crossover import PERIODS, Target
@@ -25,6 +28,8 @@ from ..batches.sequence import HOME, Job, proof_boot
 from ..context import HostContext, TaskResult
 from ..measuring.sequence import ExperimentSequence
 
+FEWEST_ON_A_SIDE = 2
+
 
 def window_name(attempt: str, period: int) -> str:
     return f"{attempt}/{period}"
@@ -37,9 +42,21 @@ def is_control(plan: PlanRecord, profile: str) -> bool:
     return is_default and plan["boot_method"] == "loader"
 
 
+def sides(hosts: Iterable[HostContext]) -> dict[str, list[HostContext]]:
+    """By the profile of the first period."""
+    found = defaultdict(list)
+    for host in hosts:
+        found[host.history.plan["schedule"][0]].append(host)
+    return found
+
+
+def are_enough(hosts: Iterable[HostContext]) -> bool:
+    return sum(len(side) >= FEWEST_ON_A_SIDE for side in sides(hosts).values()) == len(PERIODS)
+
+
 def is_complete(hosts: list[HostContext]) -> bool:
-    """Whether any attempt has measured the second period, so that all there is left to do is to go home."""
-    return any(CrossoverSequence(host).measurements(PERIODS[-1]) for host in hosts)
+    """Whether an attempt has got the figures for an answer, so that all there is left to do is to go home."""
+    return are_enough(host for host in hosts if all(map(CrossoverSequence(host).has_figures, PERIODS)))
 
 
 class CrossoverSequence(ExperimentSequence):
@@ -142,8 +159,9 @@ class CrossoverSequence(ExperimentSequence):
         return 0
 
     def measurements(self, period: int) -> list[MeasurementRecord]:
-        """Of the host's last attempt at that period."""
-        boots = [boot["boot_id"] for boot in self.history.all(BootRecord) if boot["boot"] == period]
+        """Of the host's last attempt, since periods of different attempts do not make a pair."""
+        found = self.history.all(BootRecord)
+        boots = [boot["boot_id"] for boot in found if (boot["boot"], boot["attempt"]) == (period, found[-1]["attempt"])]
         return [record for record in self.history.all(MeasurementRecord) if record["boot_id"] in boots[-1:]]
 
     def has_figures(self, period: int) -> bool:

@@ -1,17 +1,23 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """How long a crossover takes, and how long its hosts wait for a silent controller."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 
-from ..._model.crossover import Slot, Target
+from ..._model.crossover import Target
 from ..batches.hooks import limit_seconds
 from ..context import HostContext
 from ..rollout.domains import pack
 from ..rollout.estimate import reboot_seconds
+from ..rollout.waves import Waves
+from .sequence import CrossoverSequence
 
 # The longest that hosts go without a check-in while nothing moves.
 TICK_SECONDS = 300
 CHECK_IN_SECONDS = 120
+# How long a host that has just gone back into service may lack the samples that its guard needs, and usually does.
+GRACE_SECONDS = 180
+_GUARD_SECONDS = 60
 
 
 def batches(hosts: Iterable[HostContext], room: Mapping[str, int], at_once: int) -> list[list[HostContext]]:
@@ -20,9 +26,20 @@ def batches(hosts: Iterable[HostContext], room: Mapping[str, int], at_once: int)
     return [[by_name[name] for name in names] for names in packed]
 
 
-def boots_in_turn(groups: Iterable[Sequence[HostContext]], boots: Callable[[HostContext], int]) -> int:
-    """The hosts of a batch boot together, and one batch after another."""
-    return sum(max(map(boots, group)) for group in groups)
+def round_seconds(
+    hosts: list[HostContext],
+    target: Target,
+    waves: Waves,
+    boot_seconds: float,
+    guard_seconds: int = _GUARD_SECONDS,
+) -> float:
+    """For all these hosts to make one move. Those of a batch boot together, and one batch after another."""
+    going = [host for host in hosts if target != "home" or not CrossoverSequence(host).ends_at_home()]
+    return sum(
+        boot_seconds * max(len(CrossoverSequence(host).boots_to(target)) for host in batch)
+        + (0 if target == "home" else guard_seconds)
+        for batch in batches(going, waves.room, waves.rollout["at_once"])
+    )
 
 
 def assumed_boot_seconds(hosts: Iterable[HostContext]) -> int:
@@ -41,17 +58,14 @@ def waiting_seconds(hosts: Sequence[HostContext], target: Target | None) -> int:
     return TICK_SECONDS + max(2 * host.settings["reboot_timeout"] + limit_seconds(host) for host in hosts)
 
 
-def slots(groups: Sequence[Sequence[HostContext]]) -> dict[str, Slot]:
+def assign_slots(hosts: list[HostContext], waves: Waves, seen_boot_seconds: float = 0) -> None:
     """A timer cannot drain, so the timers of two batches must never fire within a reboot of each other.
 
     Slots on the clock hold that whichever hosts the controller had reached when it died. Delays would not.
     """
-    hosts = [host for group in groups for host in group]
-    longest = max(host.settings["reboot_timeout"] for host in hosts)
-    assumed = assumed_boot_seconds(hosts)
-    gap = max(assumed, min(2 * assumed, longest))
-    return {
-        host.name: {"offset": rank * gap, "cycle": len(groups) * gap}
-        for rank, group in enumerate(groups)
-        for host in group
-    }
+    groups = batches(hosts, waves.rollout["limits"], waves.rollout["at_once"])
+    assumed, longest = assumed_boot_seconds(hosts), max(host.settings["reboot_timeout"] for host in hosts)
+    gap = max(assumed, min(2 * assumed, longest), math.ceil(seen_boot_seconds))
+    for rank, group in enumerate(groups):
+        for host in group:
+            host.scratch.return_slot.put({"offset": rank * gap, "cycle": len(groups) * gap}, host.name)

@@ -2,22 +2,24 @@
 """What Prometheus says of the hosts that serve: whether their guards hold, and each period's figures."""
 
 import time
+from typing import cast
 
 from ....module_utils._errors import MitigationError
 from ..._model.crossover import Course, Window
 from ..._model.records import MeasurementRecord
+from ..._model.settings import Workload
 from .. import plan_text
 from ..context import HostContext
 from ..measuring.live import LiveTraffic
 from .sequence import CrossoverSequence
-from .timing import TICK_SECONDS
+from .timing import GRACE_SECONDS, TICK_SECONDS
 
-# How long a host that has just gone back into service may lack the samples that its guard needs.
-GRACE_SECONDS = 180
 _PAUSE_SECONDS = 15
 _SHORT_PAUSE_SECONDS = 3
 # AWX on Kubernetes ends jobs that fall silent.
 _WORD_SECONDS = 60
+# The hosts must check in before their timers run out, however slow the server is.
+_READING_SECONDS = 20
 
 
 class Watch:
@@ -69,12 +71,22 @@ class Watch:
             self.check_guards()
         return True
 
-    def record(self, host: HostContext, window: Window) -> None:
-        boot_id = CrossoverSequence(host).boot_id()
-        for workload in host.history.plan["workloads"]:
-            label = workload["label"]
-            record: MeasurementRecord = {"kind": "measurement", "boot_id": boot_id, "workload": label}
-            figures = self._traffic[host.name].figures(label, window["start"], window["end"])
-            host.history.add({**record, "options": workload["options"], **figures})
-            if "error" in figures:
-                host.say(f"workload {label} failed: {figures['error']}")
+    def read(self, window: Window, period: int) -> bool:
+        """Record the period's figures, for as many hosts as one turn has time for. Returns whether all have them."""
+        limit = time.monotonic() + _READING_SECONDS
+        for host in self.hosts:
+            if not CrossoverSequence(host).measurements(period):
+                if time.monotonic() > limit:
+                    return False
+                host.history.keep([self._measurement(host, one, window) for one in host.history.plan["workloads"]])
+        return True
+
+    def _measurement(self, host: HostContext, workload: Workload, window: Window) -> MeasurementRecord:
+        label, boot_id = workload["label"], CrossoverSequence(host).boot_id()
+        figures = self._traffic[host.name].figures(label, window["start"], window["end"])
+        if "error" in figures:
+            # A server that has fallen silent ends the crossover, and is not this host's fault.
+            self.now()
+            host.say(f"workload {label} failed: {figures['error']}")
+        record: MeasurementRecord = {"kind": "measurement", "boot_id": boot_id, "workload": label}
+        return host.history.stamped(cast(MeasurementRecord, {**record, "options": workload["options"], **figures}))

@@ -34,9 +34,7 @@ class Crossover(Experiment):
         scratch, planned = hosts[0].scratch, planning.in_order(_planned(hosts))
         waves = Waves(scratch).once_back({host.name for host in planned})
         if planned:
-            groups = timing.batches(planned, waves.rollout["limits"], waves.rollout["at_once"])
-            for name, slot in timing.slots(groups).items():
-                scratch.return_slot.put(slot, name)
+            timing.assign_slots(planned, waves)
         is_to_do = planned and not is_complete(hosts)
         scratch.plan_details.put(describe_crossover(hosts, planning.describe(planned, waves) if is_to_do else []))
         scratch.together.put([host.name for host in planned if self.may_work(host)])

@@ -102,8 +102,8 @@ def test_without_its_own_consent_it_only_shows_the_plan(tier):
     done = run(tier, serve_ok=False).succeeded()
     assert not any(host.boots for host in tier.values()) and not any(tier.hook_calls.values())
     assert done.says("mitigation_serve_ok=true") and done.says("14 reboots")
-    # Eight reboots into the first period and four out of it, at a minute each, and eleven minutes between them.
-    assert done.says("on unmitigated, which may protect less, for at most about 23 min")
+    # Eight reboots into the first period and four out of it, at a minute each, with up to three for each host's guard.
+    assert done.says(f"on unmitigated, which may protect less, for at most {8 + 4 * 3 + 11 + 4 + 4 * 3} min")
     assert "Exposure" in (done.folder / "plan.md").read_text()
 
 
@@ -247,8 +247,35 @@ def test_the_timers_never_fire_while_the_run_lives_and_would_fire_apart(tmp_path
         assert all(later - earlier > 110 for earlier, later in itertools.pairwise(times)), times
 
     tier.meanwhile = look
-    run(tier, period_seconds=3000, reboot_timeout=300, return_seconds=30).succeeded()
+    run(tier, period_seconds=1500, reboot_timeout=300, return_seconds=30).succeeded()
     assert max(seen) >= 3
+
+
+def test_a_slow_server_does_not_let_a_timer_fire(tier, monkeypatch):
+    def slowly(*arguments):
+        tier.wait(200)
+        return figures(*arguments)
+
+    def look():
+        assert all(tier.timers[name] > time.time() for name in tier.serving_in_trials())
+
+    figures, tier.meanwhile = tier.figures, look
+    monkeypatch.setattr(tier, "figures", slowly)
+    done = run(tier, period_seconds=60, return_seconds=30, reboot_seconds=1).succeeded()
+    assert effect(done)["hosts"] == 4
+
+
+def test_a_server_that_falls_silent_while_the_last_figures_are_read_leaves_a_run_to_resume(tier, monkeypatch):
+    def failing(name, start, end):
+        tier.is_silent = len(tier.windows) == 2
+        return {"error": "No answer."} if tier.is_silent else figures(name, start, end)
+
+    figures = tier.figures
+    monkeypatch.setattr(tier, "figures", failing)
+    assert run(tier).says("The crossover was abandoned. Prometheus does not answer.")
+    monkeypatch.undo()
+    tier.is_silent = False
+    assert effect(run(tier).succeeded())["hosts"] == 4
 
 
 def test_a_resumed_run_begins_its_windows_again(tier):
