@@ -12,7 +12,8 @@ from markupsafe import Markup
 
 from ..._model.report import Report
 from .. import wording
-from . import flaws, fleet_tables, measured, overview, selections, tables
+from . import measured, overview, tables
+from .findings import baseline, flaws, fleet_tables, selections, statements
 from .overview import CohortView
 
 MOST_COHORTS = 60
@@ -42,7 +43,7 @@ def outline(report: Report, views: Sequence[CohortView], every_flaw: list[flaws.
         "every_view": views,
         "views": views[:MOST_COHORTS],
         "every_flaw": every_flaw,
-        "statements": overview.statements_by_section(report),
+        "statements": statements.by_section(report),
     }
 
 
@@ -58,7 +59,7 @@ def environment(finalize: Callable[[object], object], *folders: Path) -> jinja2.
         optimized=False,
     )
     made.globals.update(flaws=flaws, fleet_tables=fleet_tables, measured=measured, overview=overview)
-    made.globals.update(selections=selections, tables=tables, wording=wording)
+    made.globals.update(earlier=baseline, selections=selections, tables=tables, wording=wording)
     return made
 
 

@@ -1,17 +1,14 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Tables as plain text, which each format escapes, and those of measurements. fleet_tables.py has the others."""
+"""Tables as plain text, which each format escapes, and those of measurements. findings/ has the others."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from ..._model import report as content
 from .. import wording
-from ..model import grouped
-from ..wording import listing, percent, words
+from ..wording import listing, percent
 from . import overview
-from .selections import Cell, listed, named, noted
-
-Row = TypeVar("Row", bound=content.Paired)
+from .findings.selections import Cell, listed, named, noted
 
 MOST_ROWS = 200
 _FIGURES = (
@@ -230,68 +227,3 @@ def waterfall(one: content.Waterfall) -> Table:
 
 def passed_over(recommendation: content.Recommendation) -> Table:
     return table(("Passed over", "Why"), ((one["profile"], one["reason"]) for one in recommendation["passed_over"]))
-
-
-def baseline_changes(baseline: content.Baseline) -> Table:
-    rows = []
-    for one in baseline["changes"]:
-        what, before, after = one["subject"], words(one["before"]), words(one["after"])
-        changed = noted(f"Since the earlier run, {what} went from {before} to {after}.", one["hosts"])
-        rows.append((what, before, after, named(changed)))
-    return table(("What", "Was", "Is", "Hosts"), rows)
-
-
-def _placed(rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
-    """Each row with its host or cohort, which is named only where it changes."""
-    for same in grouped(rows, lambda row: (row["name"], row["emulated"])).values():
-        yield same[0]["name"] + (" (emulated)" if same[0]["emulated"] else ""), same[0]
-        yield from (("", row) for row in same[1:])
-
-
-def baseline_speed(baseline: content.Baseline) -> Table:
-    rows = []
-    for where, row in _placed(baseline["speed"]):
-        what = f"{row['workload']}: {row['metric']}" if row["better"] == "lower" else row["workload"]
-        figures = wording.movement(row), wording.interval(row), wording.verdict_name(row["verdict"])
-        rows.append(
-            (where, row["profile"], what, wording.from_to(row["before_value"], row["value"], row["unit"]), *figures)
-        )
-    return table(("Where", "Profile", "Workload", "Figures", "Change", "95% interval", "Verdict"), rows)
-
-
-def baseline_cost(baseline: content.Baseline) -> Table:
-    rows = []
-    for where, row in _placed(baseline["cost"]):
-        before, now = row["cost_before_percent"], row["cost_percent"]
-        points = f"{round(now, 1) - round(before, 1):+.1f} points"
-        sides = [
-            f"{name} {wording.from_to(side['before_value'], side['value'], side['unit'])}"
-            for name, side in row["sides"].items()
-        ]
-        rows.append(
-            (
-                where,
-                Cell(row["workload"], f"cost of {row['cost_of']} against {wording.other_side(row)}"),
-                Cell(f"{percent(before)} to {percent(now)}", points),
-                row["verdict"],
-                Cell(overview.which_moved(row), "; ".join(sides)),
-            )
-        )
-    return table(("Where", "Workload", "Then and now", "Verdict", "Which side moved"), rows, ["Then and now"])
-
-
-def baseline_unpaired(baseline: content.Baseline) -> Table:
-    rows = (
-        (
-            one["workload"],
-            one["reason"],
-            named(noted(f"{one['workload']} is not compared. {one['reason']}", one["hosts"])),
-        )
-        for one in baseline["unpaired"]
-    )
-    return table(("Not compared", "Why", "Hosts"), rows)
-
-
-def baseline_runs(baseline: content.Baseline) -> Table:
-    rows = ((run["id"], run["time"] and overview.as_time(run["time"])) for run in baseline["runs"])
-    return table(("Earlier run", "Started"), rows)

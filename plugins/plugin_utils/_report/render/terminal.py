@@ -10,6 +10,7 @@ from .. import wording
 from ..model import collected
 from ..wording import count, one_line
 from . import measured, overview, tables
+from .findings import statements
 from .overview import CohortView
 
 WIDTH = 100
@@ -50,7 +51,7 @@ def summary(report: Report) -> str:
         compared = {update["cohort"] for update in measured.updates(report)}
         views = [view for view in views if view.cohort["name"] not in compared or view.cohort["confounders"]]
     top = _wrap(f"{overview.title(report)}. {overview.fleet(report)}.")
-    for statement in overview.statements(report):
+    for statement in statements.for_summary(report):
         top += _wrap(statement.text, "! " if statement.tone in ("bad", "warn") else "  ")
     lists = _lists(report)
     for detail in _DETAILS:

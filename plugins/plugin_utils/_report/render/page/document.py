@@ -15,7 +15,7 @@ from markupsafe import Markup
 from ...._model.report import Report
 from ... import wording
 from ..documents import environment, outline
-from ..flaws import every_flaw, standing
+from ..findings.flaws import every_flaw, standing
 from ..overview import CohortView
 from . import facets, plots
 from .host_figures import host_figures

@@ -9,14 +9,24 @@ from ...._model.report import Report
 from ...analyse.compliance import POLICY_STATUSES
 from ...model import collected
 from ...wording import words
-from .. import fleet_tables, overview
-from ..flaws import Flaw, Standing, of_cve
-from ..selections import Facet, Selection, noted
+from .. import overview
+from ..findings import fleet_tables
+from ..findings.flaws import Flaw, Standing, of_cve
+from ..findings.selections import Facet, Selection, noted
 
 
 def statuses(report: Report) -> list[Selection]:
     hosts = ((host["status"], name) for name, host in report["hosts"].items())
     return _states("status", ("failed", "unreachable", "skipped", "measured", "audited"), hosts)
+
+
+def outcomes(report: Report) -> list[Selection]:
+    """Most are statuses. An enforcement has words of its own, such as "changed"."""
+    same = {(one.value, len(one.hosts)): one for one in statuses(report)}
+    return [
+        same.get((word, len(hosts))) or Selection("list", word, hosts, word, [word], is_trait=False)
+        for word, hosts in overview.outcomes(report).items()
+    ]
 
 
 def policy_statuses(report: Report) -> list[Selection]:
@@ -45,7 +55,7 @@ def every_selection(
     measured = {view.cohort["name"] for view in views}
     cohorts = collected((host["cohort"], name) for name, host in hosts if host["cohort"] not in measured)
     yield from (Selection("cohort", cohort, own) for cohort, own in cohorts.items() if cohort)
-    yield from statuses(report)
+    yield from (*statuses(report), *outcomes(report))
     if report["exposure"]["groups"]:
         yield from standing
     yield from (selection for cve in report["cves"] for selection in of_cve(cve))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from ...wording import printable
-from ..selections import Facet, Selection
+from ..findings.selections import Facet, Selection
 
 _LONGEST_VALUE = 160
 

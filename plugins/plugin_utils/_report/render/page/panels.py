@@ -7,10 +7,11 @@ from typing import NamedTuple
 from ...._model.report import Compliance, Report
 from ...model import collected
 from ...wording import count, listing
-from .. import fleet_tables, overview
-from ..flaws import Flaw, Standing, of_cve
+from .. import overview
+from ..findings import fleet_tables
+from ..findings.flaws import Flaw, Standing, of_cve
+from ..findings.selections import Selection, listed, noted
 from ..overview import Tone
-from ..selections import Selection, listed, noted
 from . import facets
 
 _MOST_LINES = 3

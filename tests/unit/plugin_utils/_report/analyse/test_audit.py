@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render import overview
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render.findings import statements
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render.terminal import summary
 
 from tests.support.fleets import Run, add_policy, make_facts
@@ -42,7 +43,7 @@ def test_only_a_kernel_that_says_so_is_safe_from_a_cve(build):
 
 def test_a_host_without_any_status_is_not_called_mitigated(build):
     report = build(Run(playbook="audit").target("blank", {**make_facts(), "vulnerabilities": {}}))
-    assert [statement.tone for statement in overview.statements(report)] == ["warn", "warn"]
+    assert [statement.tone for statement in statements.for_summary(report)] == ["warn", "warn"]
 
 
 def test_policy_results_and_changes_are_grouped(build):

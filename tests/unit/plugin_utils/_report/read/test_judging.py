@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.publish import publish
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render import overview
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render.findings import statements
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render.terminal import summary
 
 from tests.support.fleets import Run, add_policy, make_facts, only
@@ -46,7 +46,7 @@ def test_a_second_audit_never_uses_the_first_ones_facts(tmp_path, validator, fat
         second.add("outcome", "b", status=fate, reason="No answer.", restored=None)
     report = assert_unjudged_everywhere(second.save(tmp_path), "b")
     assert (report["cve"]["unknown"], only(report["exposure"]["groups"])["hosts"]) == (["b"], ["a"])
-    assert "good" not in {statement.tone for statement in overview.statements(report)}
+    assert "good" not in {statement.tone for statement in statements.for_summary(report)}
     validator.validate(report)
 
 
@@ -98,7 +98,7 @@ def test_merged_runs_keep_their_hosts_and_say_which_were_read_earlier(build):
     report = build(audit("first", 1, "a"), audit("second", 2, "b"))
     text = " ".join(summary(report).split())
     assert "passed the policy when it was last read" in text and "as long ago as 2026-03-01 09:30 UTC: a." in text
-    assert "good" not in {statement.tone for statement in overview.statements(report)}
+    assert "good" not in {statement.tone for statement in statements.for_summary(report)}
 
 
 @pytest.mark.parametrize(("expires", "status"), [("2999-01-01", "excepted"), ("2020-01-01", "fixable")])

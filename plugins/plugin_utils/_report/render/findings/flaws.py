@@ -4,10 +4,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ....module_utils._kernel.lookup import Lookup
-from ..._model.facts import State
-from ..._model.report import CveHosts, Protection, Report
-from ..model import collected
+from .....module_utils._kernel.lookup import Lookup
+from ...._model.facts import State
+from ...._model.report import CveHosts, Protection, Report
+from ...model import collected
 from .selections import Selection, listed
 
 _SHARED_STATUS = (

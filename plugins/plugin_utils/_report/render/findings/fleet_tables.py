@@ -3,19 +3,19 @@
 
 from collections.abc import Sequence
 
-from ..._model import report as content
-from ..._model.facts import ReadinessStatus
-from ..._model.policy import ActionKind
-from ..._model.report import Report
-from .. import wording
-from ..analyse.exposure import UNSAFE_STATES
-from ..analyse.protection import SAFE_STATES
-from ..model import collected
-from ..wording import words
-from . import overview
+from ...._model import report as content
+from ...._model.facts import ReadinessStatus
+from ...._model.policy import ActionKind
+from ...._model.report import Report
+from ... import wording
+from ...analyse.exposure import UNSAFE_STATES
+from ...analyse.protection import SAFE_STATES
+from ...model import collected
+from ...wording import words
+from .. import overview
+from ..tables import Table, table
 from .flaws import Flaw, of_cve
 from .selections import Cell, Facet, Selection, counted, listed, named, noted
-from .tables import Table, table
 
 _ENFORCED: tuple[ActionKind, ...] = ("parameter", "reboot")
 # Never "current": the newest revision on disk may be years old.

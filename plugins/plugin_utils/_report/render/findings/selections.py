@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ..wording import count, listing
+from ...wording import count, listing
 
 Facet = Literal[
     "group",
