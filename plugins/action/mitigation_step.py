@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+import gc
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -7,6 +8,10 @@ from ..plugin_utils._inputs.values import plain
 from ..plugin_utils._run.bridge.action import Bridge, scratch
 from ..plugin_utils._run.context import HostContext
 from ..plugin_utils._run.steps import take
+
+# Ansible loads this before it forks a worker for each host and step. A worker's garbage collection would write to all
+# that it inherits, and so have every page of it copied.
+gc.freeze()
 
 
 class ActionModule(ActionBase):

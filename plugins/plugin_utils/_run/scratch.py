@@ -22,7 +22,11 @@ class Notes(Generic[_Value]):
     """The notes of one kind: a single one, or one for each key, which is mostly a host's name."""
 
     def __init__(self, scratch: Path, kind: str) -> None:
-        self._scratch, self._folder = scratch, scratch / kind
+        self._scratch, self._kind = scratch, kind
+
+    @property
+    def _folder(self) -> Path:
+        return self._scratch / self._kind
 
     def path(self, key: str = "") -> Path:
         return self._folder / host_key(key)
