@@ -31,11 +31,11 @@ def after_audit(first: HostContext, hosts: list[HostContext], report: Report) ->
         if is_thrown_away(first):
             return []
         policy = option("policy", _short(first.run.folder / DRAFT_FILE))
-        return _command(first, "review the draft, and check the hosts against it", "audit", policy)
+        return _command(first, "Next, review the draft, and check the hosts against it", "audit", policy)
     if not report["policy"]:
         return _again("to draft a policy that holds these hosts to their state", option("draft_policy", "true"))
     if fixable := report["policy"]["fixable"]:
-        purpose = f"preview the change that would fix findings on {count(len(fixable), 'host')}"
+        purpose = f"Next, preview the change that would fix findings on {count(len(fixable), 'host')}"
         return _command(first, purpose, "enforce", *_PREVIEW, *_same_policy(first, hosts))
     if report["policy"]["failing"]:
         return ["Next, see to what is listed above, which enforcement cannot fix, and run the same command again."]
@@ -47,7 +47,7 @@ def after_experiment(first: HostContext, report: Report) -> list[str]:
         if is_thrown_away(first):
             return []
         policy = option("policy", _short(first.run.folder / POLICY_FILE))
-        return _command(first, "if you accept the recommendation, preview it", "enforce", *_PREVIEW, policy)
+        return _command(first, "Next, if you accept the recommendation, preview it", "enforce", *_PREVIEW, policy)
     rows = [row for row in report["comparisons"] if row["primary"] and row["category"] != "control"]
     rows = [row for row in rows if row["scope"] == "cohort"] or rows
     if not rows or first.run.playbook != "ab" or any(one["design"] == "crossover" for one in report["cohorts"]):
@@ -56,7 +56,7 @@ def after_experiment(first: HostContext, report: Report) -> list[str]:
         rounds = max(max(row.get("boots", [1])) for row in report["comparisons"])
         return _again("for a narrower interval", option("boots_per_profile", str(max(4, 2 * rounds))))
     if not first.settings["study"] and any(row["verdict"] == "faster" for row in rows):
-        purpose = "to learn what each mitigation costs, plan this study"
+        purpose = "Next, to learn what each mitigation costs, plan this study"
         return _command(first, purpose, "ab", "--check", option("study", "attribution"))
     return []
 
@@ -76,14 +76,14 @@ def after_enforcement(first: HostContext, hosts: list[HostContext], report: Repo
     results = {report["hosts"][host.name]["change"] for host in hosts}
     if not results & {"applied", "staged"}:
         return []
-    purpose = "once the hosts have rebooted, audit them" if "staged" in results else "to see that it lasts, audit"
+    purpose = "Next, " + ("once the hosts have rebooted, audit them" if "staged" in results else "audit the hosts")
     return _command(first, purpose, "audit", "--become", *_same_policy(first, hosts))
 
 
 def after_rollback(first: HostContext, hosts: list[HostContext], report: Report) -> list[str]:
     if not {report["hosts"][host.name]["change"] for host in hosts} & {"applied", "staged"}:
         return []
-    purpose = "correct the policy, and preview it on the hosts that are now held"
+    purpose = "Next, correct the policy, and preview it on the hosts that are now held"
     return _command(first, purpose, "enforce", *_PREVIEW, option("policy", "POLICY"), option("release_hold", "true"))
 
 
@@ -93,7 +93,8 @@ def after_trouble(first: HostContext, hosts: list[HostContext]) -> list[str]:
         hooks = ", with your hooks" if any("drained" in host.history.left for host in left) else ""
         options = [option("resume", first.run.id), *[option("reboot_ok", "true")] * first.consent]
         names = [host.name for host in left]
-        return _command(first, f"bring back {listing(names)}{hooks}", "restore", *options, limit=",".join(names))
+        purpose = f"To bring back {listing(names)}{hooks}, and do no more"
+        return _command(first, purpose, "restore", *options, limit=",".join(names))
     return []
 
 
@@ -111,7 +112,7 @@ def _command(first: HostContext, purpose: str, playbook: Playbook, *options: str
     variables, pattern = first.ansible.variables, first.settings["hosts"]
     if awx.is_awx(variables):
         answers = " ".join(one for one in options if one.startswith("-e "))
-        return [f"Next, {purpose}: launch 'Mitigations - {_TEMPLATES[playbook]}'{' with ' * bool(answers)}{answers}"]
+        return [f"{purpose}: launch 'Mitigations - {_TEMPLATES[playbook]}'{' with ' * bool(answers)}{answers}"]
     sources = variables.get("ansible_inventory_sources") if first.ansible.inventory_was_given() else None
     # Only an audit takes this machine when it has no inventory.
     sources = sources or ([] if playbook == "audit" else ["INVENTORY"])
@@ -122,7 +123,7 @@ def _command(first: HostContext, purpose: str, playbook: Playbook, *options: str
     words += [f"-e {shlex.quote(value)}" for flag, value in given if flag == "-e" and value.startswith("@")]
     if pattern != "all":
         words.append(option("hosts", pattern if isinstance(pattern, str) else ",".join(pattern)))
-    return [f"Next, {purpose}:", f"  {' '.join([*words, *options])}"]
+    return [f"{purpose}:", f"  {' '.join([*words, *options])}"]
 
 
 def _playbook(name: Playbook) -> str:

@@ -36,7 +36,15 @@ def test_each_run_counts_its_hosts_in_its_own_words_and_leads_to_the_next(tmp_pa
     back = fleet.run("rollback", folder="back", reboot_ok=True).succeeded()
     assert back.output.endswith("-e mitigation_release_hold=true") and not back.says("To do")
     assert fleet.run("enforce", folder="held", policy=POLICY).says("2 hosts: 1 unchanged, 1 held.")
-    assert fleet.run("restore", folder="restore").says("2 hosts: 2 clean.")
+    restored = fleet.run("restore", folder="restore")
+    assert restored.says("2 hosts: 2 clean.") and not restored.says("Vulnerable")
+
+
+def test_a_warning_of_the_policy_names_its_hosts(tmp_path):
+    fleet = QuickFleet(tmp_path, "a", "b", line={"a": "quiet mitigations=off", "b": "quiet"})
+    done = fleet.run("audit", policy={"rules": [{"name": "fast", "parameters": ["mitigations=off"]}]})
+    (warning,) = done.report["policy"]["warnings"]
+    assert done.says(f"! On {' and '.join(warning['hosts'])}: {warning['text'][:40]}")
 
 
 def test_the_time_left_counts_down_through_the_whole_run(tmp_path):

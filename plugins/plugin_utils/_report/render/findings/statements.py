@@ -24,8 +24,9 @@ _GAPS: tuple[tuple[Tone, tuple[State, ...], str], ...] = (
 
 
 def for_summary(report: Report) -> list[Statement]:
-    """For a summary, in which an experiment leaves the hosts' exposure to the report."""
-    left_out = ["exposure"] * overview.is_experiment(report)
+    """For a summary, in which an experiment or a restore leaves the hosts' exposure to the report."""
+    is_restore = [run["playbook"] for run in report["runs"][-1:]] == ["restore"]
+    left_out = ["exposure"] * (overview.is_experiment(report) or is_restore)
     return [one for section, own in by_section(report).items() if section not in left_out for one in own]
 
 
@@ -127,7 +128,7 @@ def _policy(report: Report) -> Iterator[Statement]:
     if unread := policy["boot_unread"]:
         text = f"The boot files of {count(len(unread), 'host')} could not be read, so the next boot is not judged"
         yield Statement("warn", f"{text}: {listing(unread)}.", listed(overview.BOOT_UNREAD, unread))
-    yield from (Statement("warn", warning["text"]) for warning in policy["warnings"][:2])
+    yield from (Statement("warn", f"On {listing(one['hosts'])}: {one['text']}") for one in policy["warnings"][:2])
     if len(policy["warnings"]) > 2:
         yield Statement("warn", f"The policy has {count(len(policy['warnings']) - 2, 'more warning')}.")
 
