@@ -116,7 +116,7 @@ def test_a_failed_host_is_restored_and_a_lost_one_stops_the_run(tmp_path):
 
 
 def without_ok_and_skipped(output):
-    """What Ansible prints with display_ok_hosts and display_skipped_hosts off, which saves a second run."""
+    """At most what Ansible prints with display_ok_hosts and display_skipped_hosts off. It saves a second run."""
     tasks = re.split(r"(?=\n\n(?:TASK|PLAY) )", re.sub(r"(?m)\n(ok|skipping): \[.*", "", output))
     is_shown = re.compile(r"(?m)^(changed|included|fatal):").search
     return "".join(task if is_shown(task) else re.sub(r"^\n\nTASK .*", "", task) for task in tasks)

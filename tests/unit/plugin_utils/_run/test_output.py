@@ -41,10 +41,9 @@ def test_each_run_counts_its_hosts_in_its_own_words_and_leads_to_the_next(tmp_pa
 
 
 def test_a_warning_of_the_policy_names_its_hosts(tmp_path):
-    fleet = QuickFleet(tmp_path, "a", "b", line={"a": "quiet mitigations=off", "b": "quiet"})
-    done = fleet.run("audit", policy={"rules": [{"name": "fast", "parameters": ["mitigations=off"]}]})
-    (warning,) = done.report["policy"]["warnings"]
-    assert done.says(f"! On {' and '.join(warning['hosts'])}: {warning['text'][:40]}")
+    fleet = QuickFleet(tmp_path, "a", "b", line={"a": "quiet mds=full,nosmt", "b": "quiet"})
+    done = fleet.run("audit", policy={"rules": [{"name": "plain", "parameters": ["mds=full"]}]})
+    assert done.says("! On a: The rule 'plain' would weaken the host: mds=full replaces mds=full,nosmt")
 
 
 def test_the_time_left_counts_down_through_the_whole_run(tmp_path):
