@@ -43,6 +43,9 @@ EXPERIMENT = {
     "run_seconds": 3,
     "settle_seconds": 0,
     "boot_method": "loader",
+    "design": "interleaved",
+    "period_seconds": 1800,
+    "warm_up_seconds": 300,
 }
 PROFILES = {"current": {"parameters": []}, "unmitigated": {"parameters": ["mitigations=off"]}}
 WORKLOADS = {"syscall": ("micro", 1.0), "redis": ("application", 0.3), "compute": ("control", 0.0)}
