@@ -292,13 +292,13 @@ _BY_PERIODS = (
 )
 
 
-def _replication(one: Method | CohortEntry) -> str:
-    if not isinstance(one, str):
-        return _BY_PERIODS if one["design"] == "crossover" else _replication(one["method"])
-    return _BY_HOSTS if one == "as_found" else in_terms_of(one, _REPLICATION)
+def _replication(cohort: CohortEntry) -> str:
+    if cohort["design"] == "crossover":
+        return _BY_PERIODS
+    return _BY_HOSTS if cohort["method"] == "as_found" else in_terms_of(cohort["method"], _REPLICATION)
 
 
-def method(margin_percent: float, cohorts: Collection[Method | CohortEntry]) -> list[str]:
+def method(margin_percent: float, cohorts: Collection[CohortEntry]) -> list[str]:
     return [
         *dict.fromkeys(map(_replication, cohorts)),
         "The overall figures are geometric means in which each tool has one vote and controls have none. "
