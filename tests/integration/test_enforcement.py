@@ -25,7 +25,8 @@ def test_a_host_is_found_previewed_fixed_left_alone_rolled_back_and_held(tmp_pat
     preview = fleet.run("enforce", "--check", "--diff", folder="preview", policy=POLICY, reboot_ok=True).succeeded()
     assert re.search(r"(?m)^-.*mitigations=off.*\n\+.*quiet console=ttyS0", preview.output)
     digest = re.search(r"Digest: (\w+)", preview.output)[1]
-    assert fleet.run("enforce", folder="other", policy=STUFFING, digest=digest, reboot_ok=True).failed().says(digest)
+    more = {"rules": [{"name": "other", "forbid": ["mitigations=off"], "parameters": ["tsx=off"]}]}
+    assert fleet.run("enforce", folder="other", policy=more, digest=digest, reboot_ok=True).failed().says(digest)
     assert state(fleet) == before
 
     fixed = fleet.run("enforce", policy=POLICY, reboot_ok=True, digest=digest, soak_seconds=1, **hooks(tmp_path))
