@@ -236,7 +236,7 @@ def test_the_page_shows_a_hosts_figure_as_the_other_formats_round_it(build):
     for row in report["comparisons"]:
         row["change_percent"] = 12.3499
     figures = host_figures(report, cohort_views(report))
-    assert {figures["texts"][change] for __, change, *__ in figures["results"][0]} == {"+12.3%"}
+    assert {figures["texts"][figures["worded"][place][5]] for place in figures["results"][0]} == {"+12.3%"}
 
 
 def test_an_unwritable_folder_is_explained(tmp_path):

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Who is exposed to what, whether the kernel reports the flaw or an advisory does."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from .....module_utils._kernel.lookup import Lookup
@@ -26,7 +27,7 @@ class Flaw(NamedTuple):
     """Hosts with no status file for it, whose kind of CPU the catalogue does not expect to have it."""
 
     def having(self, *states: State) -> list[str]:
-        return [host for state in states for host in self.hosts.get(state, ())]
+        return list(itertools.chain(*(self.hosts.get(state, ()) for state in states)))
 
     @property
     def also_called(self) -> str:
@@ -66,8 +67,8 @@ def every_flaw(report: Report) -> list[Flaw]:
     exposure, catalogue = report["exposure"], Lookup()
     groups, everyone, silent = exposure["groups"], set(report["hosts"]), _silent_hosts(report)
 
-    def flaw(entry: Protection, states: Iterable[tuple[State, str]], is_advisory: bool) -> Flaw:
-        hosts = collected(states)
+    def flaw(entry: Protection, states: Iterable[tuple[State, list[str]]], is_advisory: bool) -> Flaw:
+        hosts = {state: list(itertools.chain(*lists)) for state, lists in collected(states).items()}
         others = everyone.difference(*hosts.values())
         hosts.setdefault("unknown", []).extend(others & silent)
         # An advisory leaves out the hosts whose kind of CPU it is not about.
@@ -76,13 +77,13 @@ def every_flaw(report: Report) -> list[Flaw]:
         names, unlisted = list(known.names) if known else [], [] if is_advisory else list(others - silent)
         return Flaw(entry["name"], entry["title"], entry["cves"], names, hosts, unlisted)
 
-    def reported(name: str) -> Iterator[tuple[State, str]]:
-        return ((group["states"][name], host) for group in groups if name in group["states"] for host in group["hosts"])
-
-    flaws = [flaw(one, reported(one["name"]), is_advisory=False) for one in exposure["vulnerabilities"]]
-    for one in exposure["advisories"]:
-        found = ((finding["state"], host) for finding in one["findings"] for host in finding["hosts"])
-        flaws.append(flaw(one, found, is_advisory=True))
+    flaws = []
+    for one in exposure["vulnerabilities"]:
+        found = [(group["states"][one["name"]], group["hosts"]) for group in groups if one["name"] in group["states"]]
+        flaws.append(flaw(one, found, is_advisory=False))
+    for advisory in exposure["advisories"]:
+        found = [(finding["state"], finding["hosts"]) for finding in advisory["findings"]]
+        flaws.append(flaw(advisory, found, is_advisory=True))
     ranks: tuple[tuple[State, ...], ...] = (("vulnerable",), ("partial",), ("unknown", "unreported"), ("mitigated",))
     return sorted(flaws, key=lambda one: [-len(one.having(*states)) for states in ranks])
 

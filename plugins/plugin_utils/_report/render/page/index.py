@@ -45,15 +45,14 @@ class HostIndex:
     def __init__(self, names: Iterable[str]) -> None:
         self._places = {name: place for place, name in enumerate(names)}
         # Many selections are of the same hosts.
-        self._sets: dict[tuple[int, ...], int] = {}
+        self._sets: dict[frozenset[str], int] = {}
         self._entries: dict[tuple[Facet, str], _Entry] = {}
         self._values: dict[tuple[Facet, str, int], str] = {}
         self._uses: dict[tuple[Facet, str], int] = {}
 
     def add(self, selection: Selection) -> str:
         """Returns its value in addresses. That is numbered if other hosts have it already, so no link misleads."""
-        places = tuple(sorted(set(map(self._places.__getitem__, selection.hosts))))
-        members = self._sets.setdefault(places, len(self._sets))
+        members = self._sets.setdefault(frozenset(selection.hosts), len(self._sets))
         facet, label = selection.facet, selection.label or selection.value
         if (facet, label, members) not in self._values:
             value = wanted = printable(selection.value)[:_LONGEST_VALUE]
@@ -85,6 +84,6 @@ class HostIndex:
             )
         return {
             "names": [printable(name) for name in self._places],
-            "sets": list(self._sets),
+            "sets": [sorted(map(self._places.__getitem__, hosts)) for hosts in self._sets],
             "facets": [{"key": facet, "title": TITLES[facet], "selections": own} for facet, own in facets.items()],
         }

@@ -4,18 +4,18 @@
 const figures = JSON.parse(byId("host-figures").textContent);
 const cohorts = new Map(figures.cohorts.map((cohort) => [cohort.name, { ...cohort, units: new Map(cohort.units) }]));
 
-function readResult([kind, change, interval, verdict]) {
-  const [cohort, reference, profile, workload, subject] = figures.kinds[kind];
+function readResult(place) {
+  const texts = figures.worded[place].map((text) => figures.texts[text]);
+  const [cohort, reference, profile, workload, subject, change, interval, verdict] = texts;
   const contrast = profile && `${profile} against ${reference}`;
-  const worded = { change: figures.texts[change], interval, verdict: figures.texts[verdict] };
-  return { cohort: cohorts.get(cohort), reference, profile, contrast, workload, subject, ...worded };
+  return { cohort: cohorts.get(cohort), reference, profile, contrast, workload, subject, change, interval, verdict };
 }
 
 const resultsOf = (host) => figures.results[host].map(readResult);
 const leadNumber = (host) => figures.leads[host]?.[0];
 
 // The figure that the card of the host's cohort leads with, on this host.
-const leadOf = (host) => figures.leads[host] && readResult(figures.leads[host].slice(1));
+const leadOf = (host) => figures.leads[host] && readResult(figures.leads[host][1]);
 
 // The host's score in each of its boots, by cohort and then by workload.
 function seriesOf(host) {
