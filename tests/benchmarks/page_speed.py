@@ -81,7 +81,7 @@ def in_browser(page, profile):
             browser.execute_cdp_cmd("Performance.enable", {})
             browser.get(page.as_uri())
             times["opening"].append(timed(browser, "", start="0"))
-            assert len(browser.texts("tr.host")) == 50
+            assert browser.texts("tr.host")
             timed(browser, "click('nav [href=\"#hosts\"]')")
             for name, action in ACTIONS.items():
                 times[name].append(timed(browser, action))

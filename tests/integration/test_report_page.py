@@ -6,6 +6,7 @@ import csv
 import functools
 import json
 import re
+import shutil
 
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.publish import publish
@@ -15,6 +16,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 from tests.support import reports
 from tests.support.browser import DESKTOP, PHONE, Browser
 from tests.support.fleets import Run, only, run_with_everything
+from tests.support.playbooks import ROOT
 
 ODD_NAME = '=1+1;</script><img src=x onerror=document.title=1>"&q=#'
 RUNS = {
@@ -44,6 +46,8 @@ def browser(tmp_path_factory):
 def built(tmp_path_factory):
     @functools.cache
     def saved(name):
+        if name == "enforced":
+            return shutil.copytree(ROOT / "tests/fixtures/format-1/enforcement", tmp_path_factory.mktemp(name) / "run")
         return RUNS[name]().save(tmp_path_factory.mktemp(name))
 
     @functools.cache
@@ -100,11 +104,11 @@ def test_the_first_screen_of_a_fleet_says_who_is_exposed_and_nothing_is_fetched(
     assert page.text("[data-section=cve] .lead") == "400 of 3,000 hosts" and is_on_screen(page, "[data-section=cve]")
     assert "400 Gather Data Sampling gds, downfall, CVE-2022-40982" in page.texts("[data-section=exposure] li")
     assert page.texts("[data-section=todo] li") == [
-        "40 remove spec_store_bypass_disable=off",
-        "400 update the microcode package or the firmware",
-        "5 that enforcement would refuse",
-        "1 held since a rollback",
-        "12 failed or unreachable",
+        "40 hosts: remove spec_store_bypass_disable=off",
+        "400 hosts: update the microcode package or the firmware",
+        "5 hosts: enforcement would refuse",
+        "1 host: held since a rollback",
+        "12 hosts: failed or unreachable",
     ]
     assert [text.split()[0] for text in page.texts(".costs td:first-child")] == ["web", "db"]
     assert size == PHONE or is_on_screen(page, ".costs")
@@ -225,7 +229,7 @@ def test_a_whole_list_can_be_seen_copied_and_downloaded(show, built, tmp_path):
     page.find("[data-section=cve] .lead a").click()
     exposed = [f"batch{number}" for number in range(1, 401)]
     assert set(exposed) == set(json.loads((built("mixed") / "report.json").read_text())["cve"]["exposed"])
-    assert rows(page) == exposed[:50] and is_on_screen(page, "tr.host")
+    assert rows(page) == exposed[:25] and is_on_screen(page, "tr.host")
 
     page.find("#copy").click()
     WebDriverWait(page, 30, 0.05).until(lambda __: "Copied 400 hosts" in page.text("#copied"))
@@ -309,8 +313,8 @@ def test_no_click_redraws_the_rows(show):
 
     page = show("mixed")
     assert page.execute_script("return document.querySelectorAll('*').length") < 5000
-    assert rows_changed_by("[data-key=status] button") == [50, 50]
-    assert rows_changed_by("#more") == [200, 0]
+    assert rows_changed_by("[data-key=status] button") == [25, 25]
+    assert rows_changed_by("#more") == [100, 0]
     assert rows_changed_by("tr.host button") == [1, 0] and rows_changed_by("tr.host button") == [0, 1]
     assert rows_changed_by("nav [href='#policy']") == [0, 0]
 
@@ -347,6 +351,13 @@ def test_an_audit_shows_its_remedies_rules_expiries_holds_and_readiness(show):
     (microcode,) = [text for text in page.texts("#exposure > .scroll tr") if "0x5003302" in text]
     assert "lacks fixes same as on disk Branch Privilege Injection, Gather Data Sampling" in microcode
     assert "current" not in page.texts("#exposure .badge")
+
+
+def test_an_enforcement_opens_with_what_it_changed(show):
+    page = show("enforced")
+    assert page.texts("[data-section=changes] li") == ["2 hosts: applied remove mitigations=off and add retbleed=stuff"]
+    page.find("#top a:nth-of-type(2)").click()
+    assert page.text("#filters") == "Hosts: changed✕" and rows(page) == ["a", "b"]
 
 
 def test_a_baseline_has_its_name_its_date_the_size_of_the_change_and_the_side_that_moved(show, built):
@@ -430,7 +441,7 @@ def test_paper_has_every_listed_host_and_the_filter_in_light_colours(show):
     text, folded = page.execute_script("return printed")
     assert re.search(r"140 of 3,000 hosts\s+Group: rack1", text) and not folded and "Zenbleed" not in text
     assert set(re.findall(r"(?m)^web\d+\b", text)) == {f"web{number}" for number in range(1, 141)}
-    assert len(rows(page)) == 50
+    assert len(rows(page)) == 25
     page.execute_script("dispatchEvent(new Event('beforeprint'))")
     assert all(words in page.execute_script("return printed[0]") for words in ("Zenbleed", "Group: rack1", "web140"))
 

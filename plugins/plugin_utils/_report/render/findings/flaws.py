@@ -31,7 +31,7 @@ class Flaw(NamedTuple):
 
     @property
     def also_called(self) -> str:
-        return ", ".join([*self.other_names, *self.cves])
+        return ", ".join([*self.other_names[:4], *self.cves])
 
     def exposed(self) -> Selection:
         words = (self.name, self.title, *self.other_names, *self.cves)

@@ -6,9 +6,11 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from ...._model.report import BootEntry, Comparison, Level, Report
 from ... import wording
+from ...model import grouped
 from ...wording import printable
 from ..overview import CohortView
 
+_MEASURED = operator.itemgetter("cohort", "workload", "metric")
 _WORDED_BY = operator.itemgetter("cohort", "profile", "workload", "metric", "verdict", "confounded_hosts", "better")
 
 
@@ -43,6 +45,8 @@ def host_figures(report: Report, views: Sequence[CohortView]) -> dict[str, objec
     results = _Results()
     of_hosts: dict[str, list[int]] = {name: [] for name in report["hosts"]}
     leads: dict[str, tuple[float, int] | None] = dict.fromkeys(report["hosts"])
+    measurement = report["measurement"]["levels"] if report["measurement"] else []
+    levels = grouped((row for row in measurement if row["scope"] == "host"), _MEASURED)
     # Backwards, so that a host which is in several cohorts leads with its largest.
     for view in reversed(views):
         comparisons, indexes = view.everything
@@ -51,8 +55,9 @@ def host_figures(report: Report, views: Sequence[CohortView]) -> dict[str, objec
                 of_hosts[row["name"]].append(results.place(row))
         for row in _leading_results(view):
             leads[row["name"]] = row["change_percent"], results.place(row, wording.index_contents(row))
-        for level in _leading_levels(report, view):
-            leads[level["name"]] = level["value"], results.place_of_level(level)
+        for lead in view.leading_levels()[:1]:
+            for level in levels[lead["cohort"], lead["workload"], lead["metric"]]:
+                leads[level["name"]] = level["value"], results.place_of_level(level)
     columns: dict[tuple[str, ...], int] = {}
     boots = [[_boot(boot, columns) for boot in host["boots"]] for host in report["hosts"].values()]
     texts: dict[str, int] = {}
@@ -77,15 +82,6 @@ def _leading_results(view: CohortView) -> Iterator[Comparison]:
     """Each host's part in the figure that its cohort's card leads with."""
     for contrast in view.headline_contrasts()[:1]:
         yield from (row for row in view.everything.headline(contrast["profile"]) if row["scope"] == "host")
-
-
-def _leading_levels(report: Report, view: CohortView) -> list[Level]:
-    if not (view.leading_levels() and report["measurement"]):
-        return []
-    lead = view.leading_levels()[0]
-    wanted = ("host", lead["cohort"], lead["workload"], lead["metric"])
-    levels = report["measurement"]["levels"]
-    return [row for row in levels if (row["scope"], row["cohort"], row["workload"], row["metric"]) == wanted]
 
 
 def _cohort(view: CohortView) -> dict[str, object]:

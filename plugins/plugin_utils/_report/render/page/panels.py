@@ -4,7 +4,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ...._model.report import Compliance, Report
+from ...._model.report import ChangeEntry, Compliance, Report
+from ...._policy.actions import editing
 from ...model import collected
 from ...wording import count, listing
 from .. import overview
@@ -52,6 +53,11 @@ def _some(lines: Iterable[Line]) -> list[Line]:
     return [line for line in lines if line.hosts.hosts]
 
 
+def _step(hosts: Selection, text: str, tone: Tone = "plain", detail: str = "") -> Line:
+    """A bare number before it would read as its place in a list."""
+    return Line(hosts, f"{'host' if len(hosts.hosts) == 1 else 'hosts'}: {text}", tone, detail)
+
+
 def _lead(report: Report, hosts: Selection, doubtful: Selection) -> Line:
     """None is good news only if every host has just said so."""
     tone: Tone = "bad" if hosts.hosts else "warn" if doubtful.hosts or not overview.is_complete(report) else "good"
@@ -61,25 +67,26 @@ def _lead(report: Report, hosts: Selection, doubtful: Selection) -> Line:
 def _outcomes(report: Report) -> Panel | None:
     """Of a run that was neither an audit nor a measurement."""
     if report["changes"]:
-        tones: dict[str, Tone] = {"applied": "good", "reverted": "bad", "unknown": "bad"}
-        lines = [
-            Line(
-                fleet_tables.of_change(one),
-                f"{one['action']} {one['result']}",
-                tones.get(one["result"], "plain"),
-                "; ".join(f"{verb} {' '.join(one[verb])}" for verb in ("added", "removed") if one[verb]),
-            )
-            for one in report["changes"]
-        ]
-        lines.sort(key=lambda line: line.tone != "bad")
-        return Panel("changes", "What was changed", None, lines[: _MOST_LINES + 1], "Every change")
+        return _changes(report["changes"])
     if report["cohorts"] or not any(run["playbook"] not in ("audit", "import") for run in report["runs"]):
         return None
     lines = [
-        Line(noted(reason, hosts), status, "bad" if status in ("failed", "unreachable") else "plain", reason)
+        _step(noted(reason, hosts), status, "bad" if status in ("failed", "unreachable") else "plain", reason)
         for status, reason, hosts in overview.without_result(report)
     ]
     return Panel("gaps", "What happened", None, lines[:_MOST_LINES], "Every outcome") if lines else None
+
+
+def _changes(changes: list[ChangeEntry]) -> Panel:
+    tones: dict[str, Tone] = {"applied": "good", "reverted": "bad", "unknown": "bad"}
+    lines = []
+    for one in changes:
+        edits = editing(one["added"], one["removed"]).text
+        lines.append(_step(fleet_tables.of_change(one), one["result"], tones.get(one["result"], "plain"), edits))
+    lines.sort(key=lambda line: line.tone != "bad")
+    is_preview = {one["result"] for one in changes} - {"unchanged", "held"} == {"planned"}
+    more = f"All {len(lines)} kinds of change" if len(lines) > _MOST_LINES else "The reasons"
+    return Panel("changes", "What would change" if is_preview else "What was changed", None, lines[:_MOST_LINES], more)
 
 
 def _cves(report: Report) -> Panel:
@@ -104,7 +111,9 @@ def _exposure(report: Report, flaws: list[Flaw], standing: Standing) -> Panel:
     open_flaws = _some(
         Line(one.exposed(), one.title, "bad" if one.having("vulnerable") else "warn", _about(one)) for one in flaws
     )
-    unknown = Line(standing.unknown, _UNKNOWN, "warn")
+    unsure = set(standing.unknown.hosts)
+    doubts = [one.title for one in flaws if not unsure.isdisjoint(one.unknown().hosts)]
+    unknown = Line(standing.unknown, _UNKNOWN, "warn", f"for {listing(doubts)}" if 0 < len(doubts) <= 3 else "")
     others = [
         unknown,
         Line(overview.lacking_fixes(report), "lacking a microcode fix", "warn"),
@@ -159,26 +168,26 @@ def _next_steps(report: Report) -> Panel | None:
     profiles = list(dict.fromkeys(one["profile"] for one in report["recommendations"] if one["profile"]))
     lost = [name for name, host in report["hosts"].items() if host["status"] in ("failed", "unreachable")]
     lines = [
-        Line(
+        _step(
             listed("has a recommendation", advised),
-            f"can go faster with {listing(profiles, 2)}",
+            f"faster with {listing(profiles, 2)}",
             "good",
             "review recommended-policy.yml",
         ),
-        *(Line(fleet_tables.of_action(one), one["action"]) for one in actions[:_MOST_LINES]),
-        Line(overview.refused_hosts(report), "that enforcement would refuse", "warn"),
-        Line(overview.held(report), "held since a rollback", "warn"),
-        Line(listed("failed or unreachable", lost), "failed or unreachable", "bad"),
+        *(_step(fleet_tables.of_action(one), one["action"]) for one in actions[:_MOST_LINES]),
+        _step(overview.refused_hosts(report), "enforcement would refuse", "warn"),
+        _step(overview.held(report), "held since a rollback", "warn"),
+        _step(listed("failed or unreachable", lost), "failed or unreachable", "bad"),
     ]
     if not _some(lines):
         return None
     if not actions:
         return Panel("hosts", "What to do next", None, _some(lines), "Every host")
     more = f"All {len(actions)} steps" if len(actions) > _MOST_LINES else "What each step is for"
-    return Panel("todo", "What to do next", None, _some(lines), more, advice=next_command(report))
+    return Panel("todo", "What to do next", None, _some(lines), more, advice=_next_command(report))
 
 
-def next_command(report: Report) -> str:
+def _next_command(report: Report) -> str:
     if report["policy"]:
         return "mitigation_enforce.yml previews the fixes." if report["policy"]["fixable"] else ""
     return "" if overview.is_experiment(report) else "mitigation_draft_policy=true writes a first policy."

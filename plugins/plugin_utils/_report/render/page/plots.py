@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Where the marks of the page's plots go, in percent of a plot's width. The scale is logarithmic, like the method."""
 
+import bisect
 import itertools
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ...._model.report import StepResult, Waterfall
+from ...._statistics.verdicts import change_percent
 from ...analyse.attribution import as_step
 from ...analyse.comparisons import logarithm
 from ...model import collected
@@ -31,6 +32,9 @@ class Scale:
 
     def at(self, percent: float) -> float:
         return self.place(logarithm(percent))
+
+    def percent_at(self, place: float) -> float:
+        return change_percent(self._low + self._width * place / 100)
 
     def stretch(self, one: float, other: float) -> str:
         left, right = sorted((self.place(one), self.place(other)))
@@ -61,12 +65,12 @@ def spreads(view: CohortView, scale: Scale) -> dict[tuple[str, str, str], list[t
     changes = collected(((row["profile"], row["workload"], row["metric"]), row["change_percent"]) for row in rows)
     result = {}
     for key, own in changes.items():
-        places: Counter[int] = Counter()
-        # A fleet has far fewer different changes than hosts, and placing one is slow.
-        for tenths, hosts in Counter(round(10 * change) for change in own).items():
-            places[round(scale.at(tenths / 10))] += hosts
+        # The hosts between each place's two edges. Placing each host would take a large fleet far longer.
+        own.sort()
+        below = [0, *(bisect.bisect(own, scale.percent_at(place + 0.5)) for place in range(100)), len(own)]
+        places = {place: end - start for place, (start, end) in enumerate(itertools.pairwise(below)) if end > start}
         most = max(places.values())
-        result[key] = [(place, round(hosts / most, 2)) for place, hosts in sorted(places.items())]
+        result[key] = [(place, round(hosts / most, 2)) for place, hosts in places.items()]
     return result
 
 

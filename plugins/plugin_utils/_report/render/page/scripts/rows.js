@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The table of hosts. Only the rows on show are in the document, and a row is built once.
 
-const FIRST_ROWS = 50;
-const MORE_ROWS = 200;
+const FIRST_ROWS = 25;
+const MORE_ROWS = 100;
 const table = byId("host-table");
 
 const badges = (key, host) => traitsOf(key, host).map((one) => html("span", { class: `badge ${one.value}` }, one.label));
