@@ -24,7 +24,7 @@ TITLES: dict[Facet, str] = {
     "finding": "Finding",
     "rule": "Fails rule",
     "todo": "To do",
-    "remedy": "Beyond the policy",
+    "remedy": "Any remedy",
     "readiness": "Readiness",
     "cpu": "CPU",
     "kernel": "Kernel",

@@ -52,7 +52,8 @@ function cohortCharts(cohort, series, results) {
     const [unit, better] = cohort.units.get(workload) ?? [];
     const scale = [unit, better && `${better} is better`].filter(Boolean).join(", ");
     const lines = results.filter((one) => one.workload === workload).map((one) => small(resultText(one, points)));
-    return html("figure", {}, html("figcaption", {}, workload, small(scale)), bootChart(cohort, workload, points), ...lines);
+    const caption = html("figcaption", {}, workload, small(scale));
+    return html("figure", {}, caption, bootChart(cohort, workload, points), ...lines);
   });
   const overall = results.filter((result) => !series.has(result.workload));
   return [

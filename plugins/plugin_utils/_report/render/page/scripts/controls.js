@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // What stands above the table: the menus, the filters in force, what they may hide, and the counts.
 
-const MENUS = ["group", "cohort", "status", "exposure", "cve", "flaw", "policy", "finding", "rule", "todo", "readiness"];
+const MENUS = "group cohort status exposure cve flaw policy finding rule todo readiness".split(" ");
 const COUNTED_BY = [...MENUS, "cpu", "kernel", "microcode"];
 const LONGEST_OPTION = 110;
 const menus = new Map();
 
-const option = (value, text) => html("option", { value }, text.length > LONGEST_OPTION ? `${text.slice(0, LONGEST_OPTION)}…` : text);
+const shortened = (text) => (text.length > LONGEST_OPTION ? `${text.slice(0, LONGEST_OPTION)}…` : text);
+const option = (value, text) => html("option", { value }, text);
 const divides = (facet) => facet.selections.some(({ hosts }) => hosts.length && hosts.length < names.length);
 
 function drawMenus(choose) {
   for (const facet of MENUS.map((key) => facets.get(key)).filter(divides)) {
     const offered = facet.selections.filter((selection) => selection.hosts.length);
-    const options = offered.map((one) => option(one.value, `${one.label} (${numbers.format(one.hosts.length)})`));
+    const options = offered.map((one) => option(one.value, `${shortened(one.label)} (${one.hosts.length})`));
     const menu = html("select", { name: facet.key, autocomplete: "off" }, option("", "any"), fragment(options));
     menu.addEventListener("change", () => choose(facet.key, menu.value));
     menus.set(facet.key, menu);
@@ -37,8 +38,8 @@ function showControls(state) {
 
 // `drop` is given a filter's place, or one beyond the filters for the search.
 function showConditions(conditions, drop) {
-  const total = conditions.length ? `${numbers.format(listed.length)} of ${counted(names.length)}` : counted(names.length);
-  byId("host-count").textContent = total;
+  const share = conditions.length ? `${numbers.format(listed.length)} of ` : "";
+  byId("host-count").textContent = share + counted(names.length);
   const chips = conditions.map(({ text }, place) =>
     html("li", {}, text, button({ "aria-label": `Remove ${text}` }, "✕", () => drop(place))),
   );
@@ -51,9 +52,11 @@ function doubtsAbout(condition, conditions) {
   return (condition.selections ?? []).flatMap((selection) => {
     const doubt = selection.doubt && selectionOf(...selection.doubt);
     const unsure = doubt ? inAll([doubt.hosts, ...others], everyHost).length : 0;
-    const link = unsure && linkTo([filterFor(doubt)], `Show all ${numbers.format(doubt.hosts.length)} unknown`);
-    const warning = unsure && html("p", { class: "statement warn" }, `For ${counted(unsure)} the answer is unknown, which is not safe. `, link);
-    return [warning, selection.caution && html("p", { class: "statement" }, selection.caution)];
+    const caution = selection.caution && html("p", { class: "statement" }, selection.caution);
+    if (!unsure) return [caution];
+    const text = `For ${counted(unsure)} the answer is unknown, which is not safe. `;
+    const link = linkTo([filterFor(doubt)], `Show all ${numbers.format(doubt.hosts.length)} unknown`);
+    return [html("p", { class: "statement warn" }, text, link), caution];
   });
 }
 

@@ -25,7 +25,7 @@ function seriesOf(host) {
     const cohort = cohorts.get(name);
     // A crossover has no figures of single hosts.
     if (values.length && !series.has(cohort)) series.set(cohort, new Map());
-    workloads.forEach((workload, place) => addTo(series.get(cohort), workload, { number, profile, value: values[place] }));
+    values.forEach((value, place) => addTo(series.get(cohort), workloads[place], { number, profile, value }));
   }
   return series;
 }

@@ -28,9 +28,18 @@ function change(changes, byTyping = false) {
   history[isSameStep ? "replaceState" : "pushState"]("seen", "", address);
 }
 
+function chooseFilter(key, value) {
+  const others = state.filters.filter(([own]) => own !== key);
+  change({ filters: value ? [...others, [key, value]] : others });
+}
+
 function dropCondition(place) {
   change(place < state.filters.length ? { filters: state.filters.filter((_, own) => own !== place) } : { q: "" });
   focusOn(byId("host-count"));
+}
+
+function unfold(opener) {
+  opener.setAttribute("aria-expanded", opener.parentElement.classList.toggle("unfolded"));
 }
 
 function focusOn(element) {
@@ -64,12 +73,10 @@ function arrive() {
 }
 
 drawHeader((key) => change({ sort: (state.sort || "name") === key ? `-${key}` : key }));
-drawMenus((key, value) => change({ filters: [...state.filters.filter(([own]) => own !== key), ...(value ? [[key, value]] : [])] }));
+drawMenus(chooseFilter);
 byId("search").addEventListener("input", () => change({ q: byId("search").value }, true));
 byId("count-by").addEventListener("change", () => change({ by: byId("count-by").value }));
-for (const unfold of document.querySelectorAll(".unfold")) {
-  unfold.addEventListener("click", () => unfold.setAttribute("aria-expanded", unfold.parentElement.classList.toggle("unfolded")));
-}
+for (const opener of document.querySelectorAll(".unfold")) opener.addEventListener("click", () => unfold(opener));
 addEventListener("click", followLink);
 addEventListener("popstate", arrive);
 byId("explorer").hidden = false;

@@ -5,7 +5,8 @@ const FIRST_ROWS = 25;
 const MORE_ROWS = 100;
 const table = byId("host-table");
 
-const badges = (key, host) => traitsOf(key, host).map((one) => html("span", { class: `badge ${one.value}` }, one.label));
+const badge = (tone, label) => html("span", { class: `badge ${tone}` }, label);
+const badges = (key, host) => traitsOf(key, host).map((one) => badge(one.value, one.label));
 
 function firstOf(labels, most) {
   const others = labels.length - most;
@@ -17,7 +18,8 @@ function leadCell(host) {
   if (!lead) return [];
   const absolute = fromTo(lead, lead.subject, seriesOf(host).get(lead.cohort)?.get(lead.subject));
   const about = [contrasts.size > 1 && lead.contrast, lead.verdict, ...lead.cohort.traits].filter(Boolean);
-  return [html("b", {}, lead.change), small([lead.subject, absolute].filter(Boolean).join(": ")), small(about.join(", "))];
+  const what = [lead.subject, absolute].filter(Boolean).join(": ");
+  return [html("b", {}, lead.change), small(what), small(about.join(", "))];
 }
 
 const contrasts = new Set(everyHost.filter(leadOf).map((host) => leadOf(host).contrast));
@@ -29,7 +31,7 @@ function facetColumn(key, cell, importance = "") {
   return hasTraits && { key, title, cell, importance, rank: (host) => traitsOf(key, host)[0]?.rank };
 }
 
-const leftBadges = (host) => labelsOf("left", host).map((label) => html("span", { class: "badge bad" }, label));
+const leftBadges = (host) => labelsOf("left", host).map((label) => badge("bad", label));
 const columns = [
   { key: "name", title: "Host", importance: "", rank: () => 0 },
   facetColumn("status", (host) => [...badges("status", host), ...leftBadges(host)]),
@@ -74,7 +76,8 @@ let drawn = 0;
 function hostRow(host) {
   if (!builtRows.has(host)) {
     const opener = button({ "aria-expanded": false }, names[host], () => setOpen(host, !detailRows.has(host)));
-    const cells = columns.slice(1).map(({ key, importance, cell }) => html("td", { class: `${importance} of-${key}` }, ...cell(host)));
+    const cellOf = ({ key, importance, cell }) => html("td", { class: `${importance} of-${key}` }, ...cell(host));
+    const cells = columns.slice(1).map(cellOf);
     builtRows.set(host, html("tr", { class: "host" }, html("th", { scope: "row" }, opener), ...cells));
   }
   return builtRows.get(host);
@@ -99,7 +102,7 @@ function drawUpTo(wanted) {
   drawn = total;
   const left = listed.length - drawn;
   byId("more").hidden = !left;
-  byId("more").textContent = left > MORE_ROWS ? `Show ${MORE_ROWS} more of the other ${numbers.format(left)}` : `Show the other ${left}`;
+  byId("more").textContent = `Show ${left > MORE_ROWS ? `${MORE_ROWS} of ` : ""}the other ${numbers.format(left)}`;
 }
 
 function listHosts(hosts) {

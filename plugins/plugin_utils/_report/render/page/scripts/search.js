@@ -26,7 +26,8 @@ function filterCondition([key, value]) {
   if (key === "host" && hostCalled.has(value)) return { text: `Host: ${value}`, hosts: [hostCalled.get(value)] };
   const selection = selectionOf(key, value);
   if (selection) return conditionFor([selection]);
-  return { text: `${facets.get(key)?.title ?? key}: ${value}`, hosts: [], caution: `“${value}” is not in this report.` };
+  const text = `${facets.get(key)?.title ?? key}: ${value}`;
+  return { text, hosts: [], caution: `“${value}” is not in this report.` };
 }
 
 // `*` stands for anything. A regular expression could take for ever on a pattern with many of them.
