@@ -80,7 +80,7 @@ def mixed_fleet(hosts=3000, measured=10, playbook="ab", workloads=WORKLOADS):
     policy, today = load_policy(POLICY, CATALOGUE), datetime.date(2026, 3, 1)
     for tier, (share, facts, lines) in _tiers().items():
         verdict = evaluate(HostPolicy(policy, tier, [tier], CATALOGUE, today), facts, lines)
-        for number in range(1, max(1, share * hosts // 3000) + 1):
+        for number in range(1, max(1, round(share * hosts / 3000)) + 1):
             name, groups = f"{tier}{number}", [tier, f"rack{len(run.header['hosts']) // RACK + 1}"]
             first = len(run.records)
             if tier in ("web", "db") and number <= measured:
@@ -93,7 +93,7 @@ def mixed_fleet(hosts=3000, measured=10, playbook="ab", workloads=WORKLOADS):
             if name == "cache1":
                 run.records[first]["hold"] = "on 2026-02-27T10:00:00Z by operator, ticket CHG-9."
             run.add("policy", name, **verdict)
-    for number in range(1, max(1, 12 * hosts // 3000) + 1):
+    for number in range(1, max(1, round(12 * hosts / 3000)) + 1):
         run.target(f"edge{number}", groups=["edge"], status="unreachable", reason="No route to host.")
     if measured:
         run.add("state", "web1", left=["locked", "drained"])

@@ -3,13 +3,13 @@
 
 import bisect
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ...._model.report import StepResult, Waterfall
 from ...._statistics.verdicts import change_percent
 from ...analyse.attribution import as_step
 from ...analyse.comparisons import logarithm
-from ...model import collected
 from ..overview import CohortView
 
 # The roundest first: a tick is kept if it is far enough from those before it.
@@ -61,8 +61,10 @@ def interval_scale(view: CohortView) -> Scale:
 
 def spreads(view: CohortView, scale: Scale) -> dict[tuple[str, str, str], list[tuple[int, float]]]:
     """By profile, workload and metric: the places where hosts lie, and how crowded each is, from 0 to 1."""
-    rows = (row for row in view.everything.comparisons + view.everything.indexes if row["scope"] == "host")
-    changes = collected(((row["profile"], row["workload"], row["metric"]), row["change_percent"]) for row in rows)
+    changes: dict[tuple[str, str, str], list[float]] = defaultdict(list)
+    for row in view.everything.comparisons + view.everything.indexes:
+        if row["scope"] == "host" and row["primary"]:
+            changes[row["profile"], row["workload"], row["metric"]].append(row["change_percent"])
     result = {}
     for key, own in changes.items():
         # The hosts between each place's two edges. Placing each host would take a large fleet far longer.
