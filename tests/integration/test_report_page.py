@@ -437,7 +437,9 @@ def test_paper_has_every_listed_host_and_the_filter_in_light_colours(show):
         window.printed = [document.body.innerText, document.querySelectorAll('details:not([open], #names)').length];
     })"""
     page.execute_script(f"{script}; window.print = () => {{}}; document.getElementById('print').click()")
-    assert not is_dark() and base64.b64decode(page.print_page()).startswith(b"%PDF")
+    # The driver's own command for printing can time out on a busy machine.
+    pdf = base64.b64decode(page.execute_cdp_cmd("Page.printToPDF", {})["data"])
+    assert not is_dark() and pdf.startswith(b"%PDF")
     text, folded = page.execute_script("return printed")
     assert re.search(r"140 of 3,000 hosts\s+Group: rack1", text) and not folded and "Zenbleed" not in text
     assert set(re.findall(r"(?m)^web\d+\b", text)) == {f"web{number}" for number in range(1, 141)}
