@@ -163,6 +163,7 @@ class Scratch:
         self.together: Notes[list[str]] = Notes(folder, "run/together")
         self.course: Notes[Course] = Notes(folder, "run/course")
         self.is_directing: Notes[bool] = Notes(folder, "run/is_directing")
+        self.checked_in: Notes[float] = Notes(folder, "run/checked_in")
         self.return_slot: Notes[Slot] = Notes(folder, "run/return_slot")
 
     def strikes(self, cohort: str) -> Notes[list[Strike]]:

@@ -58,14 +58,23 @@ class Tier:
         return trials
 
 
+def start_shop(guest):
+    guest.run(f"mkdir -p /srv; printf %s {shlex.quote(Path(shop.__file__).read_text())} >/srv/shop.py")
+    if guest.spec.flavour == "stock":
+        guest.run(f"printf %s {shlex.quote(UNIT)} >/etc/systemd/system/shop.service; systemctl enable --now shop")
+    else:
+        start = "setsid -f python3 /srv/shop.py </dev/null >/dev/null 2>&1"
+        guest.run(f"echo {shlex.quote(start)} >>/usr/local/sbin/lab-network; {start}")
+
+
 @pytest.fixture(scope="module")
-def tier():
-    specs = [Spec(f"web{number}", flavour="stock") for number in range(1, 5)]
+def tier(request):
+    """Slim guests are much quicker, and only stock ones have return timers."""
+    specs = [Spec(f"web{number}", flavour=request.param) for number in range(1, 5)]
     with lab(*specs) as guests, contextlib.ExitStack() as up:
         ports = {name: free_port() for name in guests}
         for name, guest in guests.items():
-            guest.run(f"mkdir -p /srv; printf %s {shlex.quote(Path(shop.__file__).read_text())} >/srv/shop.py")
-            guest.run(f"printf %s {shlex.quote(UNIT)} >/etc/systemd/system/shop.service; systemctl enable --now shop")
+            start_shop(guest)
             up.enter_context(repeating(lambda guest=guest, port=ports[name]: forward(guest, port), 2))
         proxy = up.enter_context(haproxy(ports, check="check inter 2s"))
         server = up.enter_context(prometheus(scraping(ports, seconds=5)))
@@ -73,6 +82,7 @@ def tier():
         yield Tier(guests, proxy, server)
 
 
+@pytest.mark.parametrize("tier", ["slim"], indirect=True)
 def test_the_cost_is_found_and_no_request_fails(tier, tmp_path):
     with tier.watched() as answers, tier.start(tmp_path) as running:
         done = running.finish()
@@ -84,6 +94,7 @@ def test_the_cost_is_found_and_no_request_fails(tier, tmp_path):
     assert not any(map(left_behind, tier.guests.values()))
 
 
+@pytest.mark.parametrize("tier", ["slim"], indirect=True)
 def test_a_tripped_guard_sends_all_home_in_order(tier, tmp_path):
     with tier.watched(), tier.start(tmp_path, period_seconds=3600) as running:
         culprit = tier.wait_for_window(running)[-1]
@@ -94,6 +105,7 @@ def test_a_tripped_guard_sends_all_home_in_order(tier, tmp_path):
     assert not any(host["left"] for host in done.report["hosts"].values())
 
 
+@pytest.mark.parametrize("tier", ["stock"], indirect=True)
 def test_the_timers_of_a_killed_controller_fire_one_after_another(tier, tmp_path):
     with tier.watched():
         with tier.start(tmp_path) as running:

@@ -2,6 +2,7 @@
 """Each host's own steps in a turn of a crossover: to move, to check in, or to leave."""
 
 import contextlib
+import time
 
 from ....module_utils._errors import MitigationError
 from ....module_utils._trial import steps
@@ -13,6 +14,7 @@ from ..batches.release import release
 from ..context import HostContext, TaskResult
 from ..remote import Remote
 from .sequence import CrossoverSequence
+from .timing import TICK_SECONDS
 
 # For an answer, from a host that nothing should have happened to.
 _PATIENCE_SECONDS = 30
@@ -21,15 +23,22 @@ _PATIENCE_SECONDS = 30
 def take_part(host: HostContext) -> TaskResult | None:
     if host.name in host.scratch.course.get()["leaving"]:
         return release(host)
-    return _begin_move(host) if CrossoverSequence(host).target else check_in(host)
+    return _begin_move(host) if CrossoverSequence(host).target else _check_in(host)
+
+
+def check_in(host: HostContext) -> None:
+    """Between the boots of a move. A call is load on a host that serves, so there is one only once a tick."""
+    if time.monotonic() - (host.scratch.checked_in.find(host.name) or 0) >= TICK_SECONDS:
+        _check_in(host)
 
 
 @while_held
-def check_in(host: HostContext) -> None:
+def _check_in(host: HostContext) -> None:
     """Keeps the lock and the return timer of a host that is not moving, and shows that it is still in its boot."""
     sequence = CrossoverSequence(host)
     if sequence.target:
         return
+    host.scratch.checked_in.put(time.monotonic(), host.name)
     if not host.history.failures:
         Remote(host, patience=_PATIENCE_SECONDS).call(steps.check_in, in_boot=sequence.boot_id())
         return

@@ -55,7 +55,8 @@ def waiting_seconds(hosts: Sequence[HostContext], target: Target | None) -> int:
     """The longest from one check-in to the next, while hosts move to that target or while none does."""
     if target is None:
         return min(TICK_SECONDS, period_seconds(hosts[0])) + CHECK_IN_SECONDS
-    return TICK_SECONDS + max(2 * host.settings["reboot_timeout"] + limit_seconds(host) for host in hosts)
+    # A tick in which check-ins are spared, a boot with its hook, and a tick of waiting for the guards.
+    return 2 * TICK_SECONDS + max(2 * host.settings["reboot_timeout"] + limit_seconds(host) for host in hosts)
 
 
 def assign_slots(hosts: list[HostContext], waves: Waves, seen_boot_seconds: float = 0) -> None:
