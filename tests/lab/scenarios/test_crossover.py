@@ -82,7 +82,7 @@ def tier(request):
         yield Tier(guests, proxy, server)
 
 
-@pytest.mark.parametrize("tier", ["slim"], indirect=True)
+@pytest.mark.parametrize("tier", ["stock"], indirect=True)
 def test_the_cost_is_found_and_no_request_fails(tier, tmp_path):
     with tier.watched() as answers, tier.start(tmp_path) as running:
         done = running.finish()
@@ -94,6 +94,16 @@ def test_the_cost_is_found_and_no_request_fails(tier, tmp_path):
     assert not any(map(left_behind, tier.guests.values()))
 
 
+@pytest.mark.parametrize("tier", ["stock"], indirect=True)
+def test_the_timers_of_a_killed_controller_fire_one_after_another(tier, tmp_path):
+    with tier.watched():
+        with tier.start(tmp_path) as running:
+            trials = tier.wait_for_window(running)
+        for guest, boot in [(tier.guests[name], tier.guests[name].boot_id()) for name in trials]:
+            guest.wait_for_ssh(1500, after_boot=boot)
+        wait_for(lambda: tier.count_down() == 0, 300)
+
+
 @pytest.mark.parametrize("tier", ["slim"], indirect=True)
 def test_a_tripped_guard_sends_all_home_in_order(tier, tmp_path):
     with tier.watched(), tier.start(tmp_path, period_seconds=3600) as running:
@@ -103,13 +113,3 @@ def test_a_tripped_guard_sends_all_home_in_order(tier, tmp_path):
         print(done.output)
     assert done.status and done.says(f"The guard tripped. Workload prometheus on {culprit}")
     assert not any(host["left"] for host in done.report["hosts"].values())
-
-
-@pytest.mark.parametrize("tier", ["stock"], indirect=True)
-def test_the_timers_of_a_killed_controller_fire_one_after_another(tier, tmp_path):
-    with tier.watched():
-        with tier.start(tmp_path) as running:
-            trials = tier.wait_for_window(running)
-        for guest, boot in [(tier.guests[name], tier.guests[name].boot_id()) for name in trials]:
-            guest.wait_for_ssh(1500, after_boot=boot)
-        wait_for(lambda: tier.count_down() == 0, 300)
