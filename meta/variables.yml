@@ -215,8 +215,8 @@ undrain_tasks:
   kind: task_file
   playbooks: [measure, ab, restore, enforce, rollback]
   description: >-
-    A task file that returns a host to service, once it is verified and healthy on its default entry. An empty one says
-    that hosts return by themselves.
+    A task file that returns a host to service, once it is verified and healthy. Only a crossover runs it in a trial
+    boot. An empty one says that hosts return by themselves.
 reset_tasks:
   kind: task_file
   playbooks: [ab, restore, enforce, rollback]

@@ -12,6 +12,8 @@ minor_changes:
   - >-
     The AWX workflow ``Mitigations - roll out in windows`` makes a change over several windows under one approval.
   - >-
+    AWX has the job template ``Mitigations - measure``, and surveys ask for the canaries and for the new consents.
+  - >-
     ``awx/install/`` has the collections that load ``awx/``, and ``awx/settings.yml`` takes notifications, an execution
     environment and variables for every job.
 bugfixes:

@@ -8,7 +8,7 @@ breaking_changes:
     Studies - a profile is checked as one of ``mitigation_profiles`` is, so ``panic=`` is refused. Leave it out. A
     file in the working directory now comes before a ready study of the same name, as for policies.
   - >-
-    An empty file as ``mitigation_catalogue`` is refused, since it is more likely a failed export than a wish to add nothing.
+    An empty file as ``mitigation_catalogue`` is refused. To add nothing, leave the variable out.
 minor_changes:
   - >-
     Every true or false value takes the words that Ansible takes, in variables, policies, studies and workload

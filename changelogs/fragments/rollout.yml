@@ -12,9 +12,10 @@ minor_changes:
     ends with what is left to do.
   - >-
     The audit's report and metrics show the hosts that a rollback holds, and when each exception expires.
-  - >-
-    ``mitigation_serial`` may be set in the inventory, if it is the same for all hosts.
 breaking_changes:
+  - >-
+    ``mitigation_serial`` in the inventory had no effect, and now applies. Check any value that you have there. It must be
+    the same for all hosts.
   - >-
     A host starts only if it can be back in service by ``mitigation_deadline``. If you set the deadline early to allow for
     that, set it to the end of the window now. ``mitigation_reboot_seconds`` is the time assumed for a reboot until the
@@ -24,5 +25,5 @@ breaking_changes:
     tomorrow. Give the date too if you mean tomorrow.
   - >-
     A host whose drain hook fails, or leaves virtual machines or pods behind, is put back, passed over and tried again at
-    the end, and no longer fails the job. Five such
-    hosts stop the run and fail the job; set ``mitigation_max_refused_drains=1`` to stop at the first.
+    the end, and no longer fails the job. Five such hosts stop the run and fail the job; set
+    ``mitigation_max_refused_drains=1`` to stop at the first.

@@ -11,8 +11,6 @@ breaking_changes:
     Planning refuses one machine under several names, one ``url`` or ``server`` for several hosts, a load generator
     shared within a batch, and a batch larger than ``--forks``. The message gives the remedy.
   - >-
-    ``mitigation_serial`` in the inventory had no effect, and is now refused. Give it with ``-e``.
-  - >-
     ``mitigation_report`` judges the stored facts by ``mitigation_policy``, the inventory's included. To keep the
     stored verdicts, add ``-e mitigation_policy=``.
 bugfixes:

@@ -4,7 +4,8 @@ minor_changes:
     and EntrySign. Policies require them by name, and ``all`` does not include them.
   - mitigation_facts - the new fact ``microcode.missing_fixes`` lists the known fixes that the running revision lacks, and
     ``cpu.bugs`` is the kernel's list of the CPU's bugs.
-  - A catalogue takes a vendor's advisory under ``advisories``, and ``mitigation_report`` answers it from stored records.
+  - A catalogue takes a vendor's advisory under ``advisories``, and ``mitigation_report`` answers ``mitigation_cve`` from
+    stored records.
   - "``mitigation_cve`` takes several CVEs. ``report.json`` has them all in ``cves``, and the first in ``cve``."
   - Findings come in the order of action, and ``actions`` groups them by remedy.
   - Every report comes with ``hosts.csv`` and ``inventory.yml``, and ``metrics.prom`` has series for each host.

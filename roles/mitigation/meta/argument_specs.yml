@@ -168,8 +168,8 @@ argument_specs:
         type: raw
       mitigation_undrain_tasks:
         description: >-
-          A task file that returns a host to service, once it is verified and healthy on its default entry. An empty one
-          says that hosts return by themselves.
+          A task file that returns a host to service, once it is verified and healthy. Only a crossover runs it in a
+          trial boot. An empty one says that hosts return by themselves.
         type: raw
       mitigation_reset_tasks:
         description: >-
