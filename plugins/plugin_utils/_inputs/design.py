@@ -34,6 +34,11 @@ def _check_crossover(settings: Settings, benchmarks: list[str]) -> None:
             f"A crossover compares two profiles, not {len(names)} ({', '.join(names)}). Give mitigation_profiles."
         )
     for name, profile in profiles.items():
+        if profile.get("kernel"):
+            raise MitigationError(
+                f"Profile '{name}' boots another kernel, which may lack any mitigation, and no exception can approve "
+                "that for real traffic. Compare kernels on drained hosts, without mitigation_design."
+            )
         if profile.keys() & {"before", "workload_options"}:
             raise MitigationError(
                 f"Profile '{name}' has before or workload_options, which are for benchmarks. In a crossover, "

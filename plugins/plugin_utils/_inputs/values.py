@@ -75,7 +75,7 @@ def names(value: object, separators: str) -> list[str]:
 
 
 def serial(value: object) -> str:
-    """Ansible reads this variable itself, and takes 0 or less to mean every host at once."""
+    """Unlike Ansible's `serial`, it refuses 0, which there means every host at once."""
     found = re.fullmatch(r"([1-9][0-9]*)(%?)", word(value))
     if not found or (found[2] and int(found[1]) > 100):
         raise Invalid("a positive number of hosts or a percentage such as 10%", value)

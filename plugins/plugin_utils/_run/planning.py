@@ -24,6 +24,8 @@ def announce(first: HostContext) -> TaskResult:
     how_to_go_on, result = behaviour.announce(hosts)
     planned = [host for host in hosts if not host.history.closed]
     working = [host for host in planned if behaviour.may_work(host)]
+    # Those that are out of service already come back before another goes.
+    working.sort(key=lambda host: "drained" not in host.history.left)
     returning = [host for host in hosts if behaviour.may_work(host) and _is_to_return(host)]
     for host in returning:
         host.scratch.follow_up.put("return", host.name)
@@ -33,8 +35,8 @@ def announce(first: HostContext) -> TaskResult:
         first.scratch.is_rolling.put(True)
     for host in planned:
         if not (behaviour.may_work(host) or host.history.begun):
-            consent = behaviour.consent_variable(host)
-            behaviour.pass_over(host, f"{PLANNED_ONLY}: nothing is changed without {consent}=true, or in check mode.")
+            consent = " and ".join(behaviour.consents(host))
+            behaviour.pass_over(host, f"{PLANNED_ONLY}: nothing is changed without {consent}, or in check mode.")
     if first.ansible.check_mode and not awx.is_awx(first.ansible.variables):
         how_to_go_on = how_to_go_on.replace("the same command with", "the same command without --check, and with")
     advice = f"Nothing was changed. To go on, {how_to_go_on}" if planned and not working else None

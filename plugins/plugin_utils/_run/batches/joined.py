@@ -4,6 +4,7 @@
 Each step still has what a task of its own would give it: a time limit, and the next step runs however it ends.
 """
 
+import contextlib
 from collections.abc import Callable
 
 from ....module_utils._errors import MitigationError
@@ -43,7 +44,8 @@ def _take(host: HostContext, seconds: int, step: Callable[..., TaskResult | None
     except CutShort as error:
         # As the callback does for a task, so that the next step records it.
         text = f"The step '{step.__name__}' {error}"
-        host.scratch.failed_task.put({"host": host.name, "text": text, "silent": error.is_silence}, host.name)
+        with contextlib.suppress(MitigationError):
+            host.scratch.failed_task.put({"host": host.name, "text": text, "silent": error.is_silence}, host.name)
         if not host.scratch.under_way.has(host.name):
             host.say(text)
     except MitigationError as error:

@@ -3,7 +3,6 @@
 
 import math
 import time
-from collections import Counter
 
 from ....module_utils._errors import MitigationError
 from ..._model.crossover import PERIODS, Course, Move, Target
@@ -16,11 +15,9 @@ from ..remote import step_timeout
 from ..rollout.progress import work_now
 from ..rollout.waves import Waves
 from . import timing
+from .homeward import TRIES, Homeward, is_lost
 from .sequence import FEWEST_ON_A_SIDE, CrossoverSequence, are_enough, is_complete, window_name
 from .watching import Watch
-
-# A drain that was refused may pass once the others are home.
-_TRIES_HOME = 2
 
 
 def begin(first: HostContext) -> TaskResult:
@@ -46,7 +43,7 @@ def begin(first: HostContext) -> TaskResult:
 
 
 def _turns_home(hosts: int) -> int:
-    return _TRIES_HOME * hosts + 2
+    return TRIES * hosts + 2
 
 
 def direct(first: HostContext, turns_left: int | str) -> TaskResult:
@@ -82,6 +79,7 @@ class _Director:
             if host.name not in in_play:
                 self.run.stop(f"Ansible has dropped {host.name} from the play.")
         self.waves = Waves(first.scratch).once_back({host.name for host in self.held})
+        self.homeward = Homeward(self.everyone, self.held, self.course, self.waves)
 
     def is_ending(self) -> bool:
         return self.course["measured"] == len(PERIODS) or bool(self.run.stop_reason())
@@ -107,9 +105,18 @@ class _Director:
             self.run.stop(str(error))
         if self.is_ending():
             course["move"] = self._homeward(self.held)
-        moving = course["move"]["hosts"] if course["move"] else []
-        course["leaving"] = [host.name for host in self.held if host.name not in moving and self._may_leave(host)]
+        course["leaving"] = [host.name for host in self.held if self._may_leave(host)]
         return self._turn(course["move"])
+
+    def _homeward(self, hosts: list[HostContext]) -> Move | None:
+        return _move_of("home", batch) if (batch := self.homeward.take_batch(hosts)) else None
+
+    def _may_leave(self, host: HostContext) -> bool:
+        """In the end also a host that could not be brought home, which its return timer sees to."""
+        if not (move := self.course["move"]) and self.is_ending():
+            return True
+        is_done = self.is_ending() or bool(host.history.failures)
+        return is_done and not (self.homeward.needs_moving(host) or (move and host.name in move["hosts"]))
 
     def _turn(self, move: Move | None) -> TaskResult:
         self.first.scratch.waiting_seconds.put(timing.waiting_seconds(self.held, move["target"] if move else None))
@@ -214,51 +221,13 @@ class _Director:
         start = watching.now() + self.first.settings["warm_up_seconds"]
         self.course["window"] = {"start": start, "end": start + self.first.settings["period_seconds"], "is_over": False}
 
-    def _needs_moving_home(self, host: HostContext) -> bool:
-        sequence = CrossoverSequence(host)
-        if sequence.lost_lock() or self.course["tries"].get(host.name, 0) >= (1 if _is_lost(host) else _TRIES_HOME):
-            return False
-        return not sequence.is_home() or "drained" in host.history.left
-
-    def _may_leave(self, host: HostContext) -> bool:
-        return (self.is_ending() or bool(host.history.failures)) and not self._needs_moving_home(host)
-
-    def _homeward(self, hosts: list[HostContext]) -> Move | None:
-        """Hosts that are out of service go first, since they take room; and last, those that may hold the rest up."""
-        tries = self.course["tries"]
-        ranks = {
-            host.name: (_is_lost(host), tries.get(host.name, 0), "drained" not in host.history.left)
-            for host in filter(self._needs_moving_home, hosts)
-        }
-        if not ranks:
-            return None
-        going = [host for host in hosts if ranks.get(host.name) == min(ranks.values())]
-        going.sort(key=lambda host: host.name != self.course["culprit"])
-        out = [host for host in self.everyone if host not in going and _is_out(host)]
-        held_out = Counter(domain for host in out if host in self.held for domain in host.domain_names)
-        # With no room at all, one at a time is still better than their timers, which cannot drain.
-        room = {domain: max(1, spare - held_out[domain]) for domain, spare in self.waves.room.items()}
-        batch = timing.batches(going, room, max(1, self.waves.rollout["at_once"] - len(out)))[0]
-        tries |= {host.name: tries.get(host.name, 0) + 1 for host in batch}
-        return _move_of("home", batch)
-
 
 def _move_of(target: Target, hosts: list[HostContext]) -> Move:
     boots = max(len(CrossoverSequence(host).boots_to(target)) for host in hosts)
     return {"target": target, "hosts": [host.name for host in hosts], "boots": boots, "began": time.time()}
 
 
-def _is_lost(host: HostContext) -> bool:
-    """Whether it has not been seen since it last failed to answer."""
-    signs = [one for one in host.history.of_attempt if one["kind"] in ("failure", "arrived")]
-    return any(one.get("status") == "unreachable" for one in signs[-1:])
-
-
-def _is_out(host: HostContext) -> bool:
-    return _is_lost(host) or "drained" in host.history.left
-
-
 def _is_harmless(host: HostContext, failures: list[FailureRecord]) -> bool:
     """Whether the host has merely dropped out: it serves on its default entry, and no trial is to blame."""
     causes = all(one["hook"] == "drain" or one["error_kind"] in ("Refusal", "RebootedUnasked") for one in failures)
-    return causes and not (_is_lost(host) or set(host.history.left) - {"locked"})
+    return causes and not (is_lost(host) or set(host.history.left) - {"locked"})

@@ -102,8 +102,10 @@ def _exposure(planned: list[HostContext], rounds: list[float]) -> list[str]:
     slot = first.scratch.return_slot.get(first.name)
     silence = timing.waiting_seconds(planned, "home") + max(host.settings["return_seconds"] for host in planned)
     how = f"{' and '.join(weaker)}, which may protect less," if weaker else "a trial boot"
+    untimed = [host.name for host in planned if not host.survey["runs"]["systemd"]]
     return [
         f"  Exposure:   a host serves real traffic on {how} for at most {duration(longest)} at that pace",
         f"  Left alone: if the controller dies, return timers end the trials within {duration(silence + slot['cycle'])}"
-        " more, in turn but with no drain",
+        " more, in turn but with no drain"
+        + (f". On {names(untimed)} nothing does: there is no systemd" if untimed else ""),
     ]

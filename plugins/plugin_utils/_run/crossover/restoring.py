@@ -25,6 +25,10 @@ def hold_timer(host: HostContext) -> None:
             "A crossover has left it serving traffic in a trial boot. Give the hooks of that run, so that it is "
             "drained before its reboot. Otherwise its return timer reboots it."
         )
+    if not (host.consent or host.ansible.check_mode):
+        raise MitigationError(
+            "A crossover has left it serving traffic in a trial boot. Run this again with mitigation_reboot_ok=true."
+        )
     lock = host.survey["runs"]["lock"]
     if lock and host.consent:
         whole_restore = len(host.scratch.hosts.get()) * host.settings["reboot_timeout"]

@@ -37,9 +37,7 @@ def window_name(attempt: str, period: int) -> str:
 
 def is_control(plan: PlanRecord, profile: str) -> bool:
     """Whether the default entry can stand for the profile. A trial by kexec is comparable only with another."""
-    own = plan["profiles"][profile]
-    is_default = own["line"] == plan["default_line"] and own.get("kernel") in (None, plan["kernel"])
-    return is_default and plan["boot_method"] == "loader"
+    return plan["profiles"][profile]["line"] == plan["default_line"] and plan["boot_method"] == "loader"
 
 
 def sides(hosts: Iterable[HostContext]) -> dict[str, list[HostContext]]:

@@ -109,9 +109,14 @@ def _objections(host: HostContext, profile: Profile) -> list[str]:
     # With a drain hook, neighbours are looked for once it has run.
     if not hooks.may_move_tenants(host.settings) and _exposes_here(host, profile):
         reasons += host.survey["runs"]["neighbours"]
-    if _is_to_serve(host):
-        reasons += unapproved_for_service(host.policy, facts, *_lowering(line, profile, host.catalogue))
+    reasons += service_objections(host, facts, line, profile)
     return reasons + (policy_objections(host, facts, profile, for_trial=True, observed=False) or [])
+
+
+def service_objections(host: HostContext, facts: Facts, default_line: str, profile: Profile) -> list[str]:
+    if not _is_to_serve(host):
+        return []
+    return unapproved_for_service(host.policy, facts, *_lowering(default_line, profile, host.catalogue))
 
 
 def _exposes_here(host: HostContext, profile: Profile) -> bool:

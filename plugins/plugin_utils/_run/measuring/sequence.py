@@ -25,7 +25,7 @@ from ..context import TaskResult
 from ..remote import Remote
 from . import dry_run, strikes
 from .benchmarks import Benchmarks, is_worth_measuring, unattended_seconds
-from .drafts import explain, exposes, policy_objections
+from .drafts import explain, exposes, policy_objections, service_objections
 
 _BOOTS_BEFORE_GIVING_UP = 2
 
@@ -155,6 +155,8 @@ class ExperimentSequence(BootSequence):
         checks = verify(profile["parameters"], facts, host.catalogue)
         reasons = arrival["problems"] + [explain(check) for check in failures(checks)]
         reasons += policy_objections(host, facts, profile, for_trial=True, observed=True) or []
+        # A resumed run keeps its plan, and the exception may have gone since.
+        reasons += service_objections(host, facts, self.history.plan.get("default_line", ""), profile)
         return {
             "kind": "boot",
             "boot": number,

@@ -39,8 +39,8 @@ class Crossover(Experiment):
         scratch.plan_details.put(describe_crossover(hosts, planning.describe(planned, waves) if is_to_do else []))
         scratch.together.put([host.name for host in planned if self.may_work(host)])
 
-    def consent_variable(self, host: HostContext) -> str:
-        return "mitigation_serve_ok" if host.settings["reboot_ok"] else "mitigation_reboot_ok"
+    def consents(self, host: HostContext) -> list[str]:
+        return [*super().consents(host), "mitigation_serve_ok=true"]
 
     def may_work(self, host: HostContext) -> bool:
         return host.consent and host.settings["serve_ok"]

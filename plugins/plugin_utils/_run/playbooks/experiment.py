@@ -71,11 +71,11 @@ class Experiment(Rebooting):
 
     def announce(self, hosts: list[HostContext]) -> tuple[str, TaskResult]:
         hosts[0].scratch.plan_details.put(describe_plan(hosts))
-        needed = sorted({f"-e {self.consent_variable(host)}=true" for host in hosts})
+        needed = sorted({f"-e {consent}" for host in hosts for consent in self.consents(host)})
         return f"run the same command with {' '.join(needed)}", {}
 
-    def consent_variable(self, host: HostContext) -> str:
-        return "mitigation_load_ok" if host.is_undisturbed else super().consent_variable(host)
+    def consents(self, host: HostContext) -> list[str]:
+        return ["mitigation_load_ok=true"] if host.is_undisturbed else super().consents(host)
 
     def may_work(self, host: HostContext) -> bool:
         return host.may_measure

@@ -90,7 +90,8 @@ def after_rollback(first: HostContext, hosts: list[HostContext], report: Report)
 def after_trouble(first: HostContext, hosts: list[HostContext]) -> list[str]:
     """For a run that answers for these hosts. Bringing one back is no preview, since its reboot had consent."""
     if left := [host for host in hosts if host.history.left]:
-        hooks = ", with your hooks" if any("drained" in host.history.left for host in left) else ""
+        is_drained = any("drained" in host.history.left for host in left)
+        hooks = ", with your hooks" if is_drained or first.run.design == "crossover" else ""
         options = [option("resume", first.run.id), *[option("reboot_ok", "true")] * first.consent]
         names = [host.name for host in left]
         purpose = f"To bring back {listing(names)}{hooks}, and do no more"

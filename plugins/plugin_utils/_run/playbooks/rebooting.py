@@ -50,8 +50,8 @@ class Rebooting(Behaviour):
     def arranged(self, hosts: list[HostContext]) -> None:
         """Once the rollout's limits are known, and before the plan is written."""
 
-    def consent_variable(self, host: HostContext) -> str:
-        return "mitigation_reboot_ok"
+    def consents(self, host: HostContext) -> list[str]:
+        return ["mitigation_reboot_ok=true"]
 
     def pass_over(self, host: HostContext, reason: str) -> None:
         host.history.close("skipped", reason)

@@ -6,8 +6,9 @@ from .. import survey
 from ..batches.sequence import BootSequence
 from ..batches.within_boot import WithinBoot
 from ..context import HostContext, TaskResult
-from ..crossover import restoring
+from ..crossover import restoring, timing
 from ..measuring.fairness import require_own_machines
+from ..rollout.waves import Waves
 from .rebooting import Rebooting
 
 
@@ -36,6 +37,11 @@ class Restore(Rebooting):
     def announce(self, hosts: list[HostContext]) -> tuple[str, TaskResult]:
         require_own_machines(hosts)
         return "run it without --check", {}
+
+    def arranged(self, hosts: list[HostContext]) -> None:
+        """A host that cannot be drained is left to its timer, which must again fire apart from the others."""
+        if serving := [host for host in hosts if not host.history.closed and restoring.is_serving_in_trial(host)]:
+            timing.assign_slots(serving, Waves(hosts[0].scratch))
 
     def may_work(self, host: HostContext) -> bool:
         return not host.ansible.check_mode

@@ -75,8 +75,8 @@ def _command(first: HostContext) -> str | None:
         return None
     behaviour, words = rebooting_behaviour_of(first), first.ansible.command_line()
     # Of two values for one variable the later counts.
-    has_consent = first.settings["stage"] or first.consent
-    wanted = [] if has_consent else [f"{behaviour.consent_variable(first)}=true"]
+    has_consent = first.settings["stage"] or behaviour.may_work(first)
+    wanted = [] if has_consent else behaviour.consents(first)
     wanted += [f"mitigation_digest={digest}"] if (digest := first.scratch.digest.find()) else []
     return shlex.join(words + [word for one in wanted if one not in words for word in ("-e", one)])
 

@@ -39,6 +39,11 @@ def once_serving(tier, trials, action):
     tier.meanwhile = check
 
 
+def assert_timers_apart(tier):
+    first, second = (tier.timers[name] for name in tier.serving_in_trials())
+    assert abs(first - second) > 110
+
+
 def has_booted(host):
     return len(host.boots) >= 2
 
@@ -104,7 +109,8 @@ def test_without_its_own_consent_it_only_shows_the_plan(tier):
     assert done.says("mitigation_serve_ok=true") and done.says("14 reboots")
     # Eight reboots into the first period and four out of it, at a minute each, with up to three for each host's guard.
     assert done.says(f"on unmitigated, which may protect less, for at most {8 + 4 * 3 + 11 + 4 + 4 * 3} min")
-    assert "Exposure" in (done.folder / "plan.md").read_text()
+    ticket = (done.folder / "plan.md").read_text()
+    assert "Exposure" in ticket and "-e mitigation_reboot_ok=true -e mitigation_serve_ok=true" in ticket
 
 
 ONLY_FOR_TRIALS = POLICY | {"exceptions": [{"groups": "all", "trials_only": True, **EXCEPTION}]}
@@ -123,6 +129,7 @@ SILENT_POLICY = {"rules": [{"name": "other", "forbid": ["nokaslr"]}]}
         ({"workloads": [WORKLOAD | {"guard": None}]}, "needs a guard"),
         ({"design": "interleaved"}, "Set mitigation_design to crossover"),
         ({"profiles": {"a": "", "b": "nopti", "c": "nosmt"}}, "two profiles, not 3"),
+        ({"profiles": {"a": "", "b": {"kernel": "6.1.0"}}}, "boots another kernel"),
         ({"sample": 3}, "needs 4 like hosts"),
         ({"boots_per_profile": 2}, "no part in a crossover"),
     ],
@@ -201,6 +208,27 @@ def test_a_lost_host_does_not_keep_the_others_in_their_trials(tier):
     done = run(tier, serial=2)
     assert done.status and "in_trial" in done.report["hosts"][lost[0]]["left"]
     assert_all_home(tier, but=lost)
+
+
+def test_a_hook_that_fails_everywhere_does_not_drain_the_whole_tier(tier):
+    def strike():
+        tier.failing_hooks["health"] = lambda *_: True
+        (tier.folder / "run/STOP").touch()
+
+    once_serving(tier, 4, strike)
+    assert run(tier, profiles={"isolated": "pti=on", "unmitigated": "mitigations=off"}).status
+    assert tier.most_out == 2 and len(tier.serving_in_trials()) == 2
+    assert_timers_apart(tier)
+
+
+def test_a_resumed_run_needs_its_exception_again(tier):
+    once_serving(tier, 2, kill)
+    run(tier)
+    served = []
+    tier.failing_hooks["undrain"] = lambda name, _: served.append(tier[name].in_trial)
+    assert run(tier, policy=None).says("needs a mitigation_policy with an exception")
+    assert_all_home(tier)
+    assert served and not any(served)
 
 
 def test_a_control_that_restarts_in_a_window_loses_its_pair_and_the_others_go_on(tmp_path):
@@ -305,9 +333,24 @@ def test_a_restore_needs_the_hooks_and_holds_the_timers_of_those_that_wait(tier)
 
     assert tier.run("restore", **given).says("Give the hooks of that run") and tier.serving_in_trials() == serving
 
+    own_hooks = {name: value for name, value in crossover(tier.folder).items() if name.endswith("_tasks")}
+    assert tier.run("restore", **given | own_hooks | {"reboot_ok": False}).status and tier.timers == before
+
     put_off = []
     tier.meanwhile = lambda: put_off.extend(tier.timers[name] - before[name] for name in tier.serving_in_trials())
-    own_hooks = {name: value for name, value in crossover(tier.folder).items() if name.endswith("_tasks")}
     tier.run("restore", **given | own_hooks, reboot_timeout=600).succeeded()
     assert_all_home(tier)
     assert put_off and min(put_off) > 4 * 600
+
+
+def test_a_restore_begins_with_the_host_that_is_out_and_leaves_timers_apart_where_it_cannot_drain(tier):
+    tier.meanwhile = lambda: len(tier.serving_in_trials()) == 2 and tier.out_of_service and kill()
+    killed, (out,) = run(tier), tier.out_of_service
+    tier.meanwhile, tier.failing_hooks["drain"] = lambda: None, lambda name, _: name != out
+    own_hooks = {name: value for name, value in crossover(tier.folder).items() if name.endswith("_tasks")}
+    done = tier.run("restore", reboot_ok=True, resume=killed.records(kind="run")[0]["run"], **own_hooks)
+
+    assert done.status and not tier[out].in_trial and out not in tier.out_of_service and tier.most_out == 2
+    # The simulation counts a refused drain as one that has taken the host out.
+    tier.out_of_service.clear()
+    assert_timers_apart(tier)
