@@ -41,7 +41,8 @@ def once_serving(tier, trials, action):
 
 def assert_timers_apart(tier):
     first, second = (tier.timers[name] for name in tier.serving_in_trials())
-    assert abs(first - second) > 110
+    # A reboot takes a minute here.
+    assert abs(first - second) > 55
 
 
 def has_booted(host):
