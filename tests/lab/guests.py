@@ -51,7 +51,13 @@ def lab(*specs: Spec, network: bool = False, pipelining: bool = True) -> Iterato
         for guest in guests.values():
             guest.wait_for_ssh()
             progress(f"{guest.name}: up, SSH on {ssh.ADDRESS}:{guest.port}")
-        yield guests
+        try:
+            yield guests
+        except Exception:
+            # The consoles go with the folder, and only they tell why a guest has reset itself.
+            for guest in guests.values():
+                progress(f"{guest.name}: its console was\n{guest.console()}")
+            raise
 
 
 def _image_for(spec: Spec) -> Image:
