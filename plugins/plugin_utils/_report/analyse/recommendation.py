@@ -122,6 +122,9 @@ def _obstacle(cohort: Cohort, candidate: _Candidate) -> str | None:
         if candidate.lowering:
             tokens = listing(candidate.lowering)
             return f"With {tokens} it may give up protection that no status shows, and no policy was given."
+    if cohort.design == "crossover" and (candidate.opens or candidate.lowering):
+        # A crossover cannot run without an exception, so that the policy allows the profile says nothing.
+        return "It gives up protection, and the exception that let it serve is no decision to keep it."
     if any(definitions[name].get(key) for key in OWN_SETTINGS):
         return "It does more than set kernel parameters, so a policy cannot enforce it."
     if any(definitions[cohort.reference].get(key) for key in OWN_SETTINGS):

@@ -46,7 +46,7 @@ def check(hosts: list[HostContext], planned: list[HostContext]) -> None:
         closed = [host for host in hosts if host.history.closed]
         reasons = plan_text.grouped((host.name, str(host.history.latest(OutcomeRecord)["reason"])) for host in closed)
         need = f"A crossover needs {2 * FEWEST_ON_A_SIDE} like hosts, {FEWEST_ON_A_SIDE} on each profile at a time"
-        raise MitigationError("\n".join([f"{need}, and has {len(planned)}.", *reasons]))
+        raise MitigationError(" ".join([*map(str.strip, reasons), f"{need}, and has {len(planned)}."]))
     for host in planned:
         if starting_point(host)["default_kernel"] != host.history.plan["kernel"]:
             raise MitigationError(
@@ -104,7 +104,8 @@ def _exposure(planned: list[HostContext], rounds: list[float]) -> list[str]:
     how = f"{' and '.join(weaker)}, which may protect less," if weaker else "a trial boot"
     untimed = [host.name for host in planned if not host.survey["runs"]["systemd"]]
     return [
-        f"  Exposure:   a host serves real traffic on {how} for at most {duration(longest)} at that pace",
+        f"  Exposure:   a host serves real traffic on {how} for at most {duration(longest)} at that pace, "
+        f"if every guard takes its full {duration(timing.GRACE_SECONDS)} to be judged",
         f"  Left alone: if the controller dies, return timers end the trials within {duration(silence + slot['cycle'])}"
         " more, in turn but with no drain"
         + (f". On {names(untimed)} nothing does: there is no systemd" if untimed else ""),

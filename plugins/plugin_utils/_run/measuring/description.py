@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """An experiment's plan as the operator reads it before consenting."""
 
+import math
 from collections import defaultdict
+from itertools import chain
 
 from ....module_utils._workloads.registry import repetition_seconds
 from ..._experiment.schedules import DESIGNS
 from ..._model.records import PlanRecord
 from ..._model.settings import Workload
-from ..._prometheus.options import is_live
+from ..._prometheus.options import is_live, questions_of
 from ..._report.wording import count
 from .. import plan_text
 from ..context import HostContext
@@ -44,14 +46,29 @@ def describe_crossover(hosts: list[HostContext], course: list[str]) -> str:
     lines = [f"Plan for run {hosts[0].run.id}, a crossover on live traffic"]
     if course:
         plan = planned[0].history.plan
-        workloads = f"  Workloads:  {', '.join(item['label'] for item in plan['workloads'])}, from Prometheus"
         lines += ["", f"{plan['cohort']}: {plan_text.names([host.name for host in planned])}"]
-        lines += [*_profiles(plan), workloads, *course, _precision(planned)]
+        lines += [
+            *_profiles(plan),
+            *chain.from_iterable(map(_questions, plan["workloads"])),
+            *course,
+            _precision(planned),
+        ]
         notes = [(host.name, note) for host in planned for note in host.history.plan["notes"]]
         lines += plan_text.grouped(notes, "  Note for ")
     elif planned:
         lines += ["", f"Both periods are measured. Left to give back: {plan_text.names([one.name for one in planned])}"]
     return "\n".join([*lines, *plan_text.left_out(hosts)])
+
+
+def _questions(item: Workload) -> list[str]:
+    """For whoever approves the run: what it measures, and what stops it."""
+    queries, __, guard = questions_of(item["options"])
+    limits = [f"at least {guard.least:g}"] if math.isfinite(guard.least) else []
+    limits += [f"at most {guard.most:g}"] if math.isfinite(guard.most) else []
+    return [
+        *(f"  Query:      {query.name}, {query.better} is better: {query.text}" for query in queries),
+        f"  Guard:      {' and '.join(limits)} over {guard.seconds} s: {guard.text}",
+    ]
 
 
 def _outline(plan: PlanRecord) -> list[str]:

@@ -24,6 +24,8 @@ class Crossover(Experiment):
                 )
 
     def announce(self, hosts: list[HostContext]) -> tuple[str, TaskResult]:
+        if len({self.may_work(host) for host in hosts}) > 1:
+            raise MitigationError("A crossover needs its consents for all hosts or for none. Give them with -e.")
         planning.check(hosts, _planned(hosts))
         return "run the same command with -e mitigation_reboot_ok=true -e mitigation_serve_ok=true", {}
 
@@ -37,7 +39,7 @@ class Crossover(Experiment):
             timing.assign_slots(planned, waves)
         is_to_do = planned and not is_complete(hosts)
         scratch.plan_details.put(describe_crossover(hosts, planning.describe(planned, waves) if is_to_do else []))
-        scratch.together.put([host.name for host in planned if self.may_work(host)])
+        scratch.together.put([host.name for host in planned])
 
     def consents(self, host: HostContext) -> list[str]:
         return [*super().consents(host), "mitigation_serve_ok=true"]

@@ -33,7 +33,9 @@ def write_plan(hosts: list[HostContext], how_to_go_on: str | None) -> str:
     first, waves = hosts[0], Waves(hosts[0].scratch)
     course = forecast(waves, Estimate(waves.rollout["forks"], {}), waves.parts)
     figures, details = _figures(first, waves, course), first.scratch.plan_details.find() or ""
-    left_out = (host for host in hosts if host.name not in waves.parts and host.history.closed)
+    together = first.scratch.together.find() or []
+    taking_part = {*waves.parts, *together}
+    left_out = (host for host in hosts if host.name not in taking_part and host.history.closed)
     passed_over = {host.name: reason for host in left_out if (reason := _reason(host))} | course.blocked
     page = render_plan(
         "plan.md.j2",
@@ -45,6 +47,7 @@ def write_plan(hosts: list[HostContext], how_to_go_on: str | None) -> str:
         details=details,
         canaries=first.scratch.canary.all(),
         batches=[(batch.hosts, _STAGES[batch.stage], duration(batch.seconds)) for batch in course.batches],
+        together=together,
         passed_over=_by_reason(passed_over.items()),
         how_to_go_on=how_to_go_on,
     )

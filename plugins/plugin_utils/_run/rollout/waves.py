@@ -20,7 +20,7 @@ HOMEWARD_WAVES: tuple[Wave, ...] = ("unfinished", "revert")
 
 def batches_of(scratch: Scratch, wave: Wave) -> list[list[str]]:
     if wave == "together":
-        return [hosts] if (hosts := scratch.together.find()) else []
+        return [hosts] if scratch.is_rolling.has() and (hosts := scratch.together.find()) else []
     # There is no rollout when Ansible only lists or checks the plays.
     return Waves(scratch).batches(wave) if scratch.is_rolling.has() else []
 

@@ -66,6 +66,7 @@ def test_the_halves_swap_and_the_planted_saving_is_found(tier):
     row = effect(done)
     assert row["profile_value"] / row["reference_value"] == pytest.approx(1 - SAVING, abs=0.003)
     assert row["interval_percent"][0] > 5
+    assert [advice["profile"] for advice in done.report["recommendations"]] == [None]
     # A harmless trial first. Controls boot the default entry, and who ends as one is home already.
     boots = sorted(
         "".join("off " if "mitigations=off" in line else "trial " if "trial" in line else "own " for line in host.boots)
@@ -111,6 +112,8 @@ def test_without_its_own_consent_it_only_shows_the_plan(tier):
     # Eight reboots into the first period and four out of it, at a minute each, with up to three for each host's guard.
     assert done.says(f"on unmitigated, which may protect less, for at most {8 + 4 * 3 + 11 + 4 + 4 * 3} min")
     ticket = (done.folder / "plan.md").read_text()
+    assert "move in this order" in ticket and "Planned only" not in ticket
+    assert "Guard:      at most 0.01 over" in ticket and "Query:      cpu_per_request" in ticket
     assert "Exposure" in ticket and "-e mitigation_reboot_ok=true -e mitigation_serve_ok=true" in ticket
 
 
