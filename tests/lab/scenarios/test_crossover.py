@@ -35,7 +35,8 @@ class Tier:
         given = {"design": "crossover", "workloads": [workload], "policy": POLICY, "reboot_ok": True, "serve_ok": True}
         given |= {"hooks": [self.proxy.hook()], "health_tasks": folder / "health.yml", "settle_seconds": 0}
         given |= {"period_seconds": 60, "warm_up_seconds": 15, "reboot_seconds": 45, "return_seconds": 90}
-        return playbooks.Running("ab", self.guests.inventory, folder / "run", **given | changes)
+        # Four guests under load can be slow to show sudo's prompt.
+        return playbooks.Running("ab", self.guests.inventory, folder / "run", "--timeout=90", **given | changes)
 
     def count_down(self):
         return sum(not status.startswith("UP") for status in self.proxy.column().values())

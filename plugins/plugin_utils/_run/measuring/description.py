@@ -3,7 +3,6 @@
 
 import math
 from collections import defaultdict
-from itertools import chain
 
 from ....module_utils._workloads.registry import repetition_seconds
 from ..._experiment.schedules import DESIGNS
@@ -47,12 +46,8 @@ def describe_crossover(hosts: list[HostContext], course: list[str]) -> str:
     if course:
         plan = planned[0].history.plan
         lines += ["", f"{plan['cohort']}: {plan_text.names([host.name for host in planned])}"]
-        lines += [
-            *_profiles(plan),
-            *chain.from_iterable(map(_questions, plan["workloads"])),
-            *course,
-            _precision(planned),
-        ]
+        questions = [line for item in plan["workloads"] for line in _questions(item)]
+        lines += [*_profiles(plan), *questions, *course, _precision(planned)]
         notes = [(host.name, note) for host in planned for note in host.history.plan["notes"]]
         lines += plan_text.grouped(notes, "  Note for ")
     elif planned:

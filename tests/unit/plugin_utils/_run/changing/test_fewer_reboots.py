@@ -129,7 +129,8 @@ def test_a_kept_trial_is_no_trial_any_more(tmp_path, stack):
     host, canary = fleet[name], fleet["b" if name == "a" else "a"]
     assert reboots(fleet) == [1, 3] and done.says("1 reboot (3 on a canary)")
     assert [name] == [change["host"] for change in done.records(kind="change") if "its trial" in change["reason"]]
-    assert done.says(f"{name}: done, and still running") and done.output.count("back on its default entry") == 1
+    assert done.says(f"{name}: done, the change is applied. It goes on running its trial")
+    assert done.output.count("It goes on running its trial") == 1 and not done.says("back on its default entry")
     assert fleet.hook_calls[name] == ["drain", "health candidate", "health adopt", "undrain"]
     assert "panic=10" in host.line and "specfleet-watchdog" in host.line and fleet.settings(name) == before
     assert not [path for path in host.files() if path.startswith(("etc/systemd", "etc/profile.d"))]
