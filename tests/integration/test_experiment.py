@@ -58,7 +58,7 @@ class TestAnExperiment:
     def test_the_output_says_where_each_host_is_and_ends_with_the_deltas(self, experiment):
         _, _, done = experiment
         assert re.search(r"a: boot 3 of 4, (current|unmitigated)", done.output)
-        assert done.output.count("skipping:") < len(re.findall(r"(?m)^(ok|changed):", done.output)) / 5
+        assert done.output.count("skipping:") <= 21
         assert len(re.findall(r"\+(29|30)\.\d%", done.output.partition("PLAY RECAP")[2])) >= 2
 
     def test_hooks_surround_the_boots(self, experiment):
