@@ -61,7 +61,7 @@ def _seconds_of_batch(sequence: BootSequence, forks: int) -> float:
     estimate.learn(work, records, len(batch))
     made = sum(record["reboot"] for record in of_kind(records, ArmedRecord))
     left: Work = {**work, "reboots": work["reboots"][made:], "jobs_seconds": sequence.expected_jobs_seconds()}
-    return estimate.seconds([left] * len(batch))
+    return estimate.seconds([left] * len(batch), len(left["reboots"]) / max(len(work["reboots"]), 1))
 
 
 def say_result(sequence: BootSequence) -> None:

@@ -44,10 +44,10 @@ class Estimate:
     forks: int
     seen: dict[str, Pace]
 
-    def seconds(self, batch: Sequence[Work]) -> float:
+    def seconds(self, batch: Sequence[Work], share_of_overhead: float = 1) -> float:
         """The hosts of a batch make each boot together, and return to service together."""
         turns = itertools.zip_longest(*map(self.reboot_times, batch), fillvalue=0)
-        others = (work["jobs_seconds"] + self._overhead(work) for work in batch)
+        others = (work["jobs_seconds"] + share_of_overhead * self._overhead(work) for work in batch)
         return self.rounds(len(batch)) * sum(map(max, turns)) + max(others, default=0)
 
     def rounds(self, hosts: int) -> int:
