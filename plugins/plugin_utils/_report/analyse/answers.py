@@ -97,7 +97,9 @@ def _answer(cohort: Cohort, contrast: Contrast, results: Results, periods: list[
 
 
 def _sentence(row: Comparison, contrast: Contrast, results: Results, is_crossover: bool, margin: float) -> str:
-    opening = f"For {wording.place(row, wording.index_contents(row))},"
+    subject = wording.place(row, wording.index_contents(row))
+    # That workload's default label names only the source of the figures.
+    opening = "On live traffic," if subject == "prometheus" else f"For {subject},"
     if row["verdict"] == "withheld":
         return f"{opening} there is no verdict on '{row['profile']}'. {wording.why_withheld(row)}"
     finding = (is_crossover and crossover.saving(row)) or _finding(row, contrast["relation"], margin)

@@ -159,8 +159,8 @@ def _contrast(view: CohortView, contrast: Answer, detail: _Detail, small: bool) 
     rows = [row for row in view.rows(profile) if row["primary"]]
     # A crossover's figure cannot be read without its verdict's reason, and the traffic that each side had.
     sentences = contrast["answer"] if detail.prose or is_live or not rows else []
-    for number, sentence in enumerate(sentences):
-        yield from _wrap(_on_live_traffic(sentence) if is_live and not number else sentence, "  ", 4)
+    for sentence in sentences:
+        yield from _wrap(sentence, "  ", 4)
     yield from _wrap(contrast["protection"], "  ", 2)
     if len(rows) > detail.rows:
         rows.sort(key=lambda row: ("workloads" not in row, -abs(row["change_percent"])))
@@ -174,12 +174,6 @@ def _contrast(view: CohortView, contrast: Answer, detail: _Detail, small: bool) 
 def _is_all_in_the_answer(rows: Sequence[Comparison]) -> bool:
     row, *others = rows
     return not (others or row["confounded_hosts"]) and (row["scope"], row["better"]) == ("cohort", "higher")
-
-
-def _on_live_traffic(sentence: str) -> str:
-    """The workload's default label names only the source of the figures."""
-    rest = sentence.removeprefix("For prometheus, ")
-    return f"On live traffic, {rest[0].lower()}{rest[1:]}"
 
 
 def _host_deltas(view: CohortView, profile: str) -> list[str]:

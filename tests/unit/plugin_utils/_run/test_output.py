@@ -119,3 +119,16 @@ def test_reasons_that_differ_on_thousands_of_hosts_stay_few_lines():
 def test_a_crossover_gives_its_answer_and_the_traffic(tmp_path, extra_traffic, answer):
     text = " ".join(summary(publish([Run().crossover(extra_traffic=extra_traffic).save(tmp_path)], tmp_path)).split())
     assert re.search(f"On live traffic, {answer}.* served 5\\d.\\d% of the traffic on 5 of 10 hosts", text)
+    assert all("On live traffic, " in (tmp_path / name).read_text() for name in ("report.md", "report.html"))
+
+
+def test_the_time_between_reboots_that_has_passed_is_not_counted_as_left(tmp_path):
+    fleet = QuickFleet(tmp_path, "a")
+    reboot, measure = fleet.reboot, fleet.measure
+    fleet.reboot = lambda *given, **how: (fleet.wait(60), reboot(*given, **how))
+    fleet.measure = lambda *given: fleet.wait(300) or measure(*given)
+
+    done = fleet.run("ab", reboot_ok=True, workloads=["syscall"], boots_per_profile=3).succeeded()
+
+    (minutes,) = re.findall(r"returning to the default entry \(about (\d+) min left", done.output)
+    assert int(minutes) <= 5
