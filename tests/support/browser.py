@@ -12,6 +12,8 @@ FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --disable-dev-shm-usage --disable-smooth-scrolling "
     "--disable-extensions --renderer-process-limit=1 "
+    # The tests share a tab, which would be refused more than 200 changes of address in ten seconds.
+    "--disable-ipc-flooding-protection "
     "--disable-features=BackForwardCache,SpareRendererForSitePerProcess,RenderDocument,WebUIOmniboxPopup"
 )
 
