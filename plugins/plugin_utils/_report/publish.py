@@ -30,6 +30,7 @@ from .render.samples import samples_csv
 
 POLICY_FILE = "recommended-policy.yml"
 _BASELINE_LIMIT = 1024**3
+_BUFFER_BYTES = 1024**2
 
 
 @contextlib.contextmanager
@@ -40,6 +41,9 @@ def _without_cycle_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        # This moves them to the oldest generation. Otherwise the very next collection would search them all.
+        gc.freeze()
+        gc.unfreeze()
         if was_enabled:
             gc.enable()
 
@@ -141,7 +145,7 @@ def _write(path: Path, pieces: Iterable[str]) -> None:
     """Whole or not at all, since node_exporter or a web server may be reading."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with partial.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+        with partial.open("w", _BUFFER_BYTES, encoding="utf-8", errors="replace", newline="\n") as file:
             file.writelines(pieces)
         partial.replace(path)
     finally:
