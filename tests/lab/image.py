@@ -36,8 +36,7 @@ FLAVOURS = {
     ),
 }
 TOOL_PACKAGES = (
-    ",redis-server,redis-tools,nginx,wrk,spectre-meltdown-checker,binutils,zstd,xz-utils,"
-    "stress-ng,postmark,bonnie++,sockperf,gcc,make,libc6-dev"
+    ",redis-server,redis-tools,nginx,wrk,binutils,zstd,xz-utils,stress-ng,postmark,bonnie++,sockperf,gcc,make,libc6-dev"
 )
 
 

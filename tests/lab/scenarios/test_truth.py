@@ -2,15 +2,18 @@
 """What the collection says about a real kernel, against that kernel and against another checker."""
 
 import json
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.lab.debian import download_from_testing
 from tests.lab.guests import Spec, lab
 from tests.lab.scenarios.common import play
 from tests.support import playbooks
 
 VERIFY = """
-- hosts: all
+- hosts: skylake
   become: true
   gather_facts: false
   tasks:
@@ -28,29 +31,54 @@ VERIFY = """
       become: false
 """
 
-# Debian 12's checker also wants IBPB, which the emulated CPU lacks; and no status file reports Spectre v3a.
-DIFFERENCES = {"CVE-2017-5715", "CVE-2018-3640"}
+INSTALL_CHECKER = """
+- hosts: all
+  become: true
+  gather_facts: false
+  tasks:
+    - ansible.builtin.copy:
+        src: "{{ lookup('fileglob', 'packages/*.deb') }}"
+        dest: /root/checker.deb
+    # Given objdump, it disassembles the emulated kernel for a quarter of an hour, and then trusts the status file.
+    - ansible.builtin.shell: dpkg --install /root/checker.deb && rm /usr/bin/objdump
+"""
+CHECKERS_WORDS = {True: "exposed", False: "safe", None: "unknown"}
 
 
 @pytest.fixture(scope="module")
 def guests():
-    with lab(Spec("skylake", tools=True)) as started:
+    with lab(Spec("skylake", tools=True), Spec("zen2", cpu="EPYC-Rome", tools=True)) as started:
         yield started
 
 
-def test_the_audit_agrees_with_spectre_meltdown_checker(guests, tmp_path):
-    done = playbooks.run("audit", guests.inventory, tmp_path).succeeded()
-    ours = done.records(kind="facts")[0]["facts"]["vulnerabilities"]
-    # Given objdump, it disassembles the emulated kernel for a quarter of an hour, and then trusts the status file.
-    guests["skylake"].run("rm /usr/bin/objdump")
-    printed = guests["skylake"].run("spectre-meltdown-checker --batch json", check=False, timeout=1200)
-    theirs = {finding["CVE"]: finding["VULNERABLE"] for finding in json.loads(printed)}
+def checkers_answers(guest):
+    printed = guest.run("spectre-meltdown-checker --batch json-terse", check=False, timeout=1200)
+    # Its checks that have no CVE get made-up ids.
+    findings = [one for one in json.loads(printed) if not one["CVE"].startswith("CVE-000")]
+    return {one["CVE"]: CHECKERS_WORDS[one["VULNERABLE"]] for one in findings}
 
-    exposed = {
-        cve: flaw["state"] not in ("mitigated", "not_affected") for flaw in ours.values() for cve in flaw["cves"]
-    }
-    assert len(theirs.keys() & exposed.keys()) >= 14
-    assert {cve for cve in theirs if exposed.get(cve) != theirs[cve]} == DIFFERENCES, printed
+
+def documented_answers():
+    """For each CVE, the cells of the two guests."""
+    page = (playbooks.ROOT / "docs/advisories.md").read_text().replace("**", "")
+    rows = re.findall(r"^\| (\d{4}-\d+) \| [a-z /]+ \| ([a-z /]+) \| ([a-z /]+) \|$", page, re.MULTILINE)
+    return {f"CVE-{number}": cells for number, *cells in rows}
+
+
+def test_the_audit_differs_from_spectre_meltdown_checker_only_where_the_manual_says(guests, tmp_path):
+    download_from_testing("spectre-meltdown-checker", tmp_path / "packages")
+    play(guests, tmp_path, INSTALL_CHECKER).succeeded()
+    with ThreadPoolExecutor() as both:
+        theirs = dict(zip(guests, both.map(checkers_answers, guests.values()), strict=True))
+
+    done = playbooks.run("audit", guests.inventory, tmp_path / "audit", "--become", cve=",".join(theirs["skylake"]))
+
+    def cell(cve, host):
+        (ours,) = (answer for answer in CHECKERS_WORDS.values() if host in cve[answer])
+        return ours if ours == theirs[host][cve["id"]] else f"{ours} / {theirs[host][cve['id']]}"
+
+    found = {cve["id"]: [cell(cve, host) for host in guests] for cve in done.succeeded().report["cves"]}
+    assert len(found) >= 32 and found == documented_answers()
 
 
 def test_each_parameter_is_effective_or_has_its_reason(guests, tmp_path):
