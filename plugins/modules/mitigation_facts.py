@@ -86,7 +86,7 @@ ansible_facts:
           type: dict
 """
 
-from ..module_utils import _quick_start  # noqa: F401
+from ..module_utils import _quick_start  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._errors import MitigationError
 from ..module_utils._host import Host
 from ..module_utils._kernel.facts import gather_facts

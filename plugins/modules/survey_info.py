@@ -40,7 +40,7 @@ EXAMPLES = r"""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import _quick_start  # noqa: F401
+from ..module_utils import _quick_start  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._boot.facts import describe_boot
 from ..module_utils._errors import MitigationError
 from ..module_utils._host import Host

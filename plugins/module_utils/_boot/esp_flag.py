@@ -34,26 +34,26 @@ set specfleet_files=
 set specfleet_count=
 set specfleet_mark=used_{id}
 for specfleet_disk in {disks}; do
-	for specfleet_part in {partitions}; do
-		set specfleet_file="(hd$specfleet_disk,$specfleet_part)/{file}"
-		set {flag}=
-		if [ -f "$specfleet_file" ]; then load_env -f "$specfleet_file" {flag}; fi
-		if [ "${flag}" = {id} ]; then
-			set specfleet_files="$specfleet_files $specfleet_file"
-			set specfleet_count="x$specfleet_count"
-		elif [ "${flag}" = used_{id} ]; then
-			set specfleet_mark=missed_{id}
-		fi
-	done
+  for specfleet_part in {partitions}; do
+    set specfleet_file="(hd$specfleet_disk,$specfleet_part)/{file}"
+    set {flag}=
+    if [ -f "$specfleet_file" ]; then load_env -f "$specfleet_file" {flag}; fi
+    if [ "${flag}" = {id} ]; then
+      set specfleet_files="$specfleet_files $specfleet_file"
+      set specfleet_count="x$specfleet_count"
+    elif [ "${flag}" = used_{id} ]; then
+      set specfleet_mark=missed_{id}
+    fi
+  done
 done
 if [ "$specfleet_count" "<" {copies} ]; then set specfleet_mark=missed_{id}; fi
 {own_esp}if [ "$specfleet_mark" = used_{id} ]; then set specfleet_open={id}; fi
 for specfleet_file in $specfleet_files; do
-	set {flag}="$specfleet_mark"
-	save_env -f "$specfleet_file" {flag}
-	set {flag}=
-	load_env -f "$specfleet_file" {flag}
-	if [ "${flag}" != used_{id} ]; then set specfleet_open=; fi
+  set {flag}="$specfleet_mark"
+  save_env -f "$specfleet_file" {flag}
+  set {flag}=
+  load_env -f "$specfleet_file" {flag}
+  if [ "${flag}" != used_{id} ]; then set specfleet_open=; fi
 done
 """
 # A copy that a hook has made on a second ESP does not count by itself.

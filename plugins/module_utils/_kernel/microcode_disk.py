@@ -104,6 +104,7 @@ def _unxz(content: bytes) -> bytes:
     decompressor = lzma.LZMADecompressor()
     with contextlib.suppress(lzma.LZMAError):
         plain = decompressor.decompress(content, READ_LIMIT)
+        # pylint: disable-next=using-constant-test
         if decompressor.eof:
             return plain
     raise ValueError("it does not decompress")

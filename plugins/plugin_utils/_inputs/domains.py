@@ -31,9 +31,11 @@ def _name(value: object) -> str:
     if not name:
         raise Invalid("a domain's name, a list of names, or a mapping of names to limits", value)
     if "," in name:
+        # pylint: disable-next=raising-format-tuple
         raise Invalid("one name for each domain, as in [rack-1, {api: 2}]", value)
     # The limit would otherwise become a part of the name.
     if re.search(r"[=:]\s*\d+%$|=\s*\d+$", name):
+        # pylint: disable-next=raising-format-tuple
         raise Invalid("a mapping such as {api: 25%} to give a limit", value)
     return name
 

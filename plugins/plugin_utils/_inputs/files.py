@@ -101,6 +101,7 @@ def _decoded(file: BinaryIO, path: str | Path, most_lines: int, longest_line: in
         text = io.TextIOWrapper(text.detach(), _code_page(error.object))
         _check_lines(text, most_lines, longest_line)
         # Nothing in a file tells the Danish Søren from the Czech Sřren, so a guess is never made in silence.
+        # pylint: disable-next=invalid-slice-index
         sample = error.object[error.start :][:40].decode(text.encoding, "ignore").splitlines()[0]
         Display().warning(
             f"{path} is not UTF-8, and was read as {text.encoding}: {sample!r}. If that is garbled, save it as UTF-8."

@@ -78,6 +78,7 @@ def serial(value: object) -> str:
     """Unlike Ansible's `serial`, it refuses 0, which there means every host at once."""
     found = re.fullmatch(r"([1-9][0-9]*)(%?)", word(value))
     if not found or (found[2] and int(found[1]) > 100):
+        # pylint: disable-next=raising-format-tuple
         raise Invalid("a positive number of hosts or a percentage such as 10%", value)
     return found[0]
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """YAML straight from the parser's events. PyYAML's tree of nodes takes seconds and over 100 MB for a file of 1 MiB."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -98,8 +99,7 @@ def _build_mapping(events: Iterator[yaml.Event], anchored: dict[str, Any]) -> di
 
 
 def _until_end(events: Iterator[yaml.Event]) -> Iterator[yaml.Event]:
-    while not isinstance(event := next(events), yaml.CollectionEndEvent):
-        yield event
+    return itertools.takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), events)
 
 
 def _invalid(event: Any, problem: str) -> yaml.MarkedYAMLError:

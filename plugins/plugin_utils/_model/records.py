@@ -122,7 +122,7 @@ class _PlanExtras(_Envelope, PlanDraft, total=False):
     emulated: bool
 
 
-class PlanRecord(_PlanExtras):
+class PlanRecord(_PlanExtras):  # pylint: disable=duplicate-bases
     kind: Literal["plan"]
     cohort: str
 
@@ -188,7 +188,7 @@ class _MeasurementExtras(_Envelope, Figures, total=False):
     options: dict[str, Any]
 
 
-class MeasurementRecord(_MeasurementExtras):
+class MeasurementRecord(_MeasurementExtras):  # pylint: disable=duplicate-bases
     kind: Literal["measurement"]
     boot_id: str
     workload: str

@@ -121,7 +121,7 @@ class Figure(TypedDict):
     confounded_hosts: int
 
 
-class Comparison(Result, Details):
+class Comparison(Result, Details):  # pylint: disable=duplicate-bases
     name: str
     cohort: str
     workload: str
@@ -234,7 +234,7 @@ class StepEntry(Sides):
     opens: list[Protection]
 
 
-class StepResult(Result):
+class StepResult(Result):  # pylint: disable=duplicate-bases
     step: str
     share_percent: float | None
     # None for an overall figure.

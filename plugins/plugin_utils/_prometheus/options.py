@@ -162,6 +162,7 @@ def _expression(value: object) -> str:
     query = promql.normalised(text(value))
     promql.fill(query, Subject("instance", "host"), 1)
     if not promql.selectors(query):
+        # pylint: disable-next=raising-format-tuple
         raise Invalid("a query with labels in braces, such as 'sum(rate(requests_total{$host}[$window]))'", value)
     return query
 
@@ -184,6 +185,7 @@ def _per_host(value: object) -> str:
 def _selector(value: object) -> str:
     selector = promql.lone_selector(promql.normalised(text(value)))
     if not selector:
+        # pylint: disable-next=raising-format-tuple
         raise Invalid("""a metric's name with any labels, such as 'http_requests_total{job="web"}'""", value)
     return _expression(str(selector)).removesuffix("{}")
 
@@ -191,6 +193,7 @@ def _selector(value: object) -> str:
 def _limit(value: object) -> float:
     written = str(value).strip()
     if not re.fullmatch(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})? ?%?", written):
+        # pylint: disable-next=raising-format-tuple
         raise Invalid("a number such as 0.01 or 1%", value)
     return float(written[:-1]) / 100 if written.endswith("%") else float(written)
 

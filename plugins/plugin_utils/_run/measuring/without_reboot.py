@@ -9,7 +9,7 @@ from ..._experiment.study import profiles_for
 from ..._inputs.settings import experiment_inputs
 from ..._model.calls import Survey
 from ..._model.left import in_words
-from ..._model.settings import Profile
+from ..._model.settings import Profile, Study
 from .. import survey
 from ..batches import hooks
 from ..bridge import awx
@@ -58,7 +58,7 @@ def draft_plan(host: HostContext) -> None:
         raise Refusal(refusal)
     if history.begun:
         return
-    profiles, skipped = _profiles(host) if settings["study"] else (settings["profiles"] or {}, {})
+    profiles, skipped = _profiles(host, study) if (study := settings["study"]) else (settings["profiles"] or {}, {})
     notes = {
         _UNLOCKED: host.reach == "nothing" and not _is_own_machine(host, host.survey),
         _BUSY: settings["method"] != "host_switch" and bool(host.survey["runs"]["tenants"]),
@@ -105,10 +105,8 @@ def _refusal(host: HostContext) -> str | None:
     )
 
 
-def _profiles(host: HostContext) -> tuple[dict[str, Profile], dict[str, str]]:
+def _profiles(host: HostContext, study: Study) -> tuple[dict[str, Profile], dict[str, str]]:
     """The reference first. A switch that would do nothing is refused, since its figures would say that it is free."""
-    study = host.settings["study"]
-    assert study
     profiles, skipped = profiles_for(study, host.survey["facts"], host.catalogue)
     reference = next(iter(study["profiles"]))
     if reference not in profiles:

@@ -83,4 +83,4 @@ def cascade(waterfall: Waterfall) -> tuple[Scale, list[tuple[StepResult, float, 
     bars = list(zip(steps, levels, levels[1:], strict=False))
     bars.append((as_step(total, "All steps"), 0.0, logarithm(total["change_percent"])))
     ends = [start + logarithm(end) for step, start, __ in bars for end in step["interval_percent"] or ()]
-    return Scale((bar[2] for bar in bars), ends), bars
+    return Scale((end for *__, end in bars), ends), bars

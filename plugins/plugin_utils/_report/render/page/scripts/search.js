@@ -27,7 +27,7 @@ function filterCondition([key, value]) {
   const selection = selectionOf(key, value);
   if (selection) return conditionFor([selection]);
   const text = `${facets.get(key)?.title ?? key}: ${value}`;
-  return { text, hosts: [], caution: `“${value}” is not in this report.` };
+  return { text, hosts: [], caution: `"${value}" is not in this report.` };
 }
 
 // `*` stands for anything. A regular expression could take for ever on a pattern with many of them.
@@ -43,8 +43,8 @@ function fitsPattern(name, [first, ...others]) {
 
 function notFound(word) {
   const near = [...selectionsByWord.keys()].filter((known) => known.startsWith(spelling(word))).slice(0, 3);
-  if (near.length) return `Nothing is called exactly “${word}”. Did you mean ${near.join(", or ")}?`;
-  return `“${word}” is not in this report, which does not mean safe. To ask about a CVE, use mitigation_cve.`;
+  if (near.length) return `Nothing is called exactly "${word}". Did you mean ${near.join(", or ")}?`;
+  return `"${word}" is not in this report, which does not mean safe. To ask about a CVE, use mitigation_cve.`;
 }
 
 function nameCondition(word) {
