@@ -139,6 +139,15 @@ def test_one_round_on_six_hosts_is_told_briefly_and_stray_output_is_not_taken_fo
     assert re.search(r"cost 2\d\.\d%.*\nNext, .*mitigation_study=attribution\n$", done.output, re.DOTALL)
 
 
+def test_the_display_settings_keep_six_hosts_in_turn_under_a_hundred_lines(tmp_path):
+    fleet = Fleet(tmp_path, *(f"web{number}" for number in range(1, 7)))
+    settings = {"ANSIBLE_DISPLAY_OK_HOSTS": "0", "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "0"}
+
+    done = fleet.run("ab", env=settings, **ONE_ROUND).succeeded()
+
+    assert done.says("at most 1 at a time") and len(done.output.splitlines()) < 100, done.output
+
+
 def test_a_power_cut_loses_one_boot(tmp_path):
     fleet = Fleet(tmp_path, "dark")
     fleet["dark"].inject(power_cut_in=["benchmark", 3])

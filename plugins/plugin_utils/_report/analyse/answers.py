@@ -84,8 +84,8 @@ def _answer(cohort: Cohort, contrast: Contrast, results: Results, periods: list[
         decimals = 2 if capacity["interval_hosts"][1] < 10 else 1
         hosts, low, high = (f"{number:,.{decimals}f}" for number in (capacity["hosts"], *capacity["interval_hosts"]))
         sentences.append(
-            f"In capacity, going by {wording.index_contents(headline[0])}, '{capacity['cost_of']}' takes "
-            f"{hosts} of the {size:,} hosts' worth of throughput ({low} to {high})."
+            f"Going by {wording.index_contents(headline[0])}, '{capacity['cost_of']}' takes "
+            f"{hosts} of the {size:,} hosts' worth of capacity ({low} to {high})."
         )
     if headline and headline[0]["metric"] == "micro" and contrast["relation"] != "identical":
         sentences.append(
@@ -128,10 +128,8 @@ def _finding(row: Comparison, relation: Relation, margin: float) -> str:
     if cost < 0:
         return f"the better protected {payer} is also the faster: {measured}"
     gain = percent(change_percent(abs(logarithm(row["change_percent"]))))
-    return (
-        f"{costs} {percent(cost)} of the performance of {other} (95% interval {wording.span(cost_interval, '')}). "
-        f"That is, {other} is {gain} faster than {payer}"
-    )
+    span = wording.span(cost_interval, "")
+    return f"{costs} {percent(cost)} of the performance of {other} (95% interval {span}), which runs {gain} faster"
 
 
 def _protection(contrast: Contrast) -> str:

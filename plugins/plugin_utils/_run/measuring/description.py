@@ -29,9 +29,10 @@ def describe_plan(hosts: list[HostContext]) -> str:
     planned = [host for host in hosts if not host.history.closed]
     alike = defaultdict(list)
     for host in planned:
-        alike[(host.history.plan["cohort"], *_outline(host.history.plan))].append(host)
+        plan = host.history.plan
+        alike[(plan["cohort"], len(plan["schedule"]), *_outline(plan))].append(host)
     lines = [f"Plan for run {hosts[0].run.id}"]
-    for (cohort, *outline), members in alike.items():
+    for (cohort, __, *outline), members in alike.items():
         lines += ["", f"{cohort}: {plan_text.names([host.name for host in members])}", *outline, *_size(members)]
         notes = [(host.name, note) for host in members for note in host.history.plan["notes"]]
         lines += plan_text.grouped(notes, "  Note for ")
@@ -73,16 +74,13 @@ def _outline(plan: PlanRecord) -> list[str]:
     workloads = f"  Workloads:  {', '.join(labels)}; {plan['runs']} repetitions of {plan['seconds']:g} s each"
     if plan.get("method") == "as_found":
         return [workloads, "  Periods:    one, as the host is, with no reboot"]
-    lines, by_kexec = _profiles(plan), plan.get("boot_method") == "kexec"
+    lines = [*_profiles(plan), workloads]
     if "method" in plan:
         periods = f"{_rounds(plan)} per profile in balanced order, within one boot. {_SWITCHING[plan['method']]}"
-        return [*lines, workloads, f"  Periods:    {periods}"]
-    return [
-        *lines,
-        workloads,
-        f"  Boots:      {_rounds(plan)} per profile in balanced order, plus one to test trials and one to go back",
-        *(["  Started by: kexec, which skips the firmware and the loader. Going back is a real reboot."] * by_kexec),
-    ]
+        lines.append(f"  Periods:    {periods}")
+    elif plan.get("boot_method") == "kexec":
+        lines.append("  Started by: kexec, which skips the firmware and the loader. Going back is a real reboot.")
+    return lines
 
 
 def _profiles(plan: PlanRecord) -> list[str]:
@@ -109,10 +107,10 @@ def _workload(item: Workload, plan: PlanRecord) -> str:
 
 def _size(members: list[HostContext]) -> list[str]:
     first, plan = members[0], members[0].history.plan
-    lines = [f"  Each host:  {count(_reboots(first), 'reboot')}, about {plan_text.duration(_seconds(first))}"]
+    each = f"  Each host:  {count(_reboots(first), 'reboot')}, about {plan_text.duration(_seconds(first))}"
     if not plan["schedule"] or "method" in plan:
-        return lines
-    lines.append(_precision(members))
+        return [each]
+    lines = [f"{each}: {_rounds(plan)} per profile, one to test trials and one to go back", _precision(members)]
     if len(members) >= _LARGE_COHORT and not first.settings["sample"]:
         saved = (len(members) - _SUGGESTED_SAMPLE) * _reboots(first)
         lines.append(f"  These hosts are alike: mitigation_sample={_SUGGESTED_SAMPLE} would save {saved:,} reboots.")
