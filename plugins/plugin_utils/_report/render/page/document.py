@@ -57,7 +57,7 @@ def _joined(folder: str, names: Sequence[str], suffix: str) -> Markup:
 @functools.cache
 def _environment() -> jinja2.Environment:
     made = environment(_printable, _HERE / "templates")
-    made.filters.update(mark_names=_mark_names, script_data=_script_data)
+    made.filters.update(mark_names=_mark_names, break_before_values=_break_before_values, script_data=_script_data)
     made.globals.update(facets=facets, plots=plots)
     return made
 
@@ -70,6 +70,11 @@ def _mark_names(sentence: str, names: Iterable[str]) -> Markup:
     """Sets the quoted profile names of a sentence apart, since a name like current or off reads as a word."""
     pieces = re.split(f"'({'|'.join(map(re.escape, names))})'", wording.printable(sentence))
     return Markup().join(Markup("<var>{}</var>").format(one) if place % 2 else one for place, one in enumerate(pieces))
+
+
+def _break_before_values(text: str) -> Markup:
+    """A kernel parameter that is too long for its line would otherwise break anywhere, as in =of and f."""
+    return Markup("<wbr>=").join(wording.printable(text).split("="))
 
 
 def _script_data(data: object) -> Markup:
