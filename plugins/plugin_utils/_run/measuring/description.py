@@ -30,9 +30,9 @@ def describe_plan(hosts: list[HostContext]) -> str:
     alike = defaultdict(list)
     for host in planned:
         plan = host.history.plan
-        alike[(plan["cohort"], len(plan["schedule"]), *_outline(plan))].append(host)
+        alike[plan["cohort"], len(plan["schedule"]), tuple(_outline(plan))].append(host)
     lines = [f"Plan for run {hosts[0].run.id}"]
-    for (cohort, __, *outline), members in alike.items():
+    for (cohort, __, outline), members in alike.items():
         lines += ["", f"{cohort}: {plan_text.names([host.name for host in members])}", *outline, *_size(members)]
         notes = [(host.name, note) for host in members for note in host.history.plan["notes"]]
         lines += plan_text.grouped(notes, "  Note for ")
