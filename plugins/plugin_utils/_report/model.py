@@ -59,7 +59,8 @@ class Finding(NamedTuple):
 class ScoredBoot:
     number: int
     profile: str
-    runs: dict[Metric, list[float | None]]
+    runs: dict[Metric, Sequence[float]]
+    """0 stands for a run without a valid value."""
     scores: dict[Metric, float] = field(default_factory=dict)
     window: str = ""
     """In a crossover, the period that it shares with other hosts."""

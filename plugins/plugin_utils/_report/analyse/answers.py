@@ -185,7 +185,7 @@ def _outlying_runs(cohort: Cohort) -> dict[str, Outliers]:
         for metric, score in boot.scores.items():
             if metric.primary:
                 level, values = metric.value(score), boot.runs[metric]
-                own["runs"] += len(values) - values.count(None)
+                own["runs"] += len(values) - values.count(0)
                 for value in values:
                     if value and abs(value - level) > 0.1 * level:
                         own["outlying"] += 1

@@ -90,7 +90,7 @@ class _Pair:
         if not self.is_replicated:
             return 0.0
         return min(
-            printed_step([value for boot in self.boots for value in boot.runs.get(metric, ()) if value is not None])
+            printed_step([value for boot in self.boots for value in boot.runs.get(metric, ()) if value])
             for metric in metrics
         )
 

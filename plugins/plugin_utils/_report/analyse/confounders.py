@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Finds what could fake a difference between one host's profiles. A boot is dropped for a cause, never for a value."""
 
+import itertools
 import math
 import re
 import statistics
@@ -161,23 +162,24 @@ _DISTURBANCES = {
 
 
 def _disturbances(measured: dict[str, _Measured]) -> Iterator[Suspicion]:
+    every_run = [run for pairs in measured.values() for __, one in pairs for run in one.get("activity") or ()]
     for key, (limit, text) in _DISTURBANCES.items():
+        # Most hosts were left in peace, which is far quicker to see than each measurement's mean.
+        if max(_levels(every_run, key), default=0) <= limit:
+            continue
         hits = [
             (level, boot["boot"], label)
             for label, pairs in measured.items()
             for boot, measurement in pairs
-            if (runs := measurement.get("activity")) and (level := _mean_level(runs, key)) > limit
+            if (runs := measurement.get("activity")) and (level := sum(_levels(runs, key)) / len(runs)) > limit
         ]
         if hits:
             levels, numbers, labels = zip(*hits, strict=True)
             yield Suspicion(text.format(worst=max(levels), boots=_boots(numbers)), list(dict.fromkeys(labels)))
 
 
-def _mean_level(runs: list[dict[str, float]], key: str) -> float:
-    total = 0.0
-    for run in runs:
-        total += run.get(key) or 0
-    return total / len(runs)
+def _levels(runs: list[dict[str, float]], key: str) -> Iterator[float]:
+    return filter(None, map(dict.get, runs, itertools.repeat(key)))
 
 
 def _moving_control(label: str, pairs: _Measured) -> Iterator[Suspicion]:

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Finds the records in a report's inputs and hands them out one host at a time, so that a fleet fits in memory."""
 
+import contextlib
 import json
+import os
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +17,7 @@ from .csv_import import import_csv
 MOST_HOSTS = 200_000
 MOST_BYTES = 16 * 1024**3
 _DEEPEST_RUN_FOLDER = 3
+_HOSTS_AHEAD = 50
 
 
 class Inputs:
@@ -42,7 +46,10 @@ class Inputs:
         names = sorted(name for name in {*targeted, *self._host_files, *self._loose} if name is not None)
         if len(names) > MOST_HOSTS:
             raise MitigationError(f"The inputs hold more than the limit of {MOST_HOSTS:,} hosts. Report on fewer.")
-        for name in names:
+        for place, name in enumerate(names):
+            if place % _HOSTS_AHEAD == 0:
+                soon = names[place + _HOSTS_AHEAD : place + 2 * _HOSTS_AHEAD]
+                _read_ahead(path for host in soon for path in self._host_files.get(host, ()))
             yield name, self._records(name, self.warnings.append)
 
     def copy_to(self, folder: Path) -> None:
@@ -80,6 +87,18 @@ class Inputs:
         # The fullest copy goes first because it knows the order of records made within one second.
         unique = {_identity(record): record for copy in sorted(copies, key=len, reverse=True) for record in copy}
         return list(unique.values())
+
+
+def _read_ahead(paths: Iterable[Path]) -> None:
+    """After a long run the records are no longer in memory, and waiting for each file can double the report's time."""
+    if sys.platform != "linux":
+        return
+    # The reading itself says what is wrong with a file.
+    with contextlib.suppress(OSError):
+        for path in paths:
+            descriptor = os.open(path, os.O_RDONLY)
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+            os.close(descriptor)
 
 
 def _identity(record: Record) -> str:

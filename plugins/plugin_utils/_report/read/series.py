@@ -4,6 +4,7 @@
 import functools
 import math
 import operator
+from array import array
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -111,9 +112,10 @@ def _add_runs(boot: ScoredBoot, measurement: MeasurementRecord) -> None:
         boot.served = measurement["served"]
     for one in sorted(measurement["metrics"], key=_IS_PRIMARY, reverse=True):
         unit, primary = one.get("unit") or "", bool(one["primary"])
-        values = [value if value is not None and 0 < value < math.inf else None for value in one["values"]]
+        values = [value if value is not None and 0 < value < math.inf else 0 for value in one["values"]]
         metric = _shared_metric(workload, one["name"], unit, one["better"], primary, tool, category)
-        boot.runs[metric] = values or [None]
+        # A million separate numbers would lie all over the memory, and slow every pass through them.
+        boot.runs[metric] = array("d", values or [0])
 
 
 def _numbers(counters: Mapping[str, object]) -> Iterator[tuple[str, float]]:

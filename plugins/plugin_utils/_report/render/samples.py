@@ -52,7 +52,7 @@ def samples_csv(cohorts: Sequence[Cohort], report: Report) -> Iterator[str]:
                 for metric, values in boot.runs.items():
                     names, kind = _metric_cells(metric, cohort.name)
                     left, right = f"{start},{names},", f",{kind},{end},{boot.traffic.get(metric.workload, '')}\n"
-                    cells = ["" if value is None else repr(value) for value in values]
+                    cells = [repr(value) if value else "" for value in values]
                     rows += left, (right + left).join(cells), right
                 yield "".join(rows)
 
