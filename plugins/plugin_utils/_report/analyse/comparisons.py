@@ -6,7 +6,7 @@ from __future__ import annotations
 import math
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..._model.records import Category, Relation
@@ -61,21 +61,21 @@ class _Pair:
         ]
         self.boots = self.sides[0] + self.sides[1]
         self.metrics = dict.fromkeys(metric for boot in self.boots for metric in boot.runs)
-        self.scores = [_by_metric(side) for side in self.sides]
         everywhere = set(self.metrics).intersection(*(boot.scores for boot in self.boots))
         self.voters = [metric for metric in self.metrics if metric.primary and metric in everywhere]
         self.is_replicated = min(map(len, self.sides)) > 1
 
-    def measure(self, metric: Metric) -> Finding | None:
-        reference, profile = self.scores[0].get(metric), self.scores[1].get(metric)
-        if not (reference and profile):
-            return None
-        details: Details = {
-            "reference_value": metric.value(mean(reference.values())),
-            "profile_value": metric.value(mean(profile.values())),
-            "boots": [len(reference), len(profile)],
-        }
-        return Finding(self.contrast, metric, host_estimate(reference, profile, self._step([metric])), details)
+    def measure(self) -> Iterator[Finding]:
+        """Each metric that has a score on both sides."""
+        references, profiles = map(_by_metric, self.sides)
+        for metric in self.metrics:
+            if (reference := references.get(metric)) and (profile := profiles.get(metric)):
+                details: Details = {
+                    "reference_value": metric.value(mean(reference.values())),
+                    "profile_value": metric.value(mean(profile.values())),
+                    "boots": [len(reference), len(profile)],
+                }
+                yield Finding(self.contrast, metric, host_estimate(reference, profile, self._step([metric])), details)
 
     def index(self, category: Category, voters: Sequence[Metric]) -> Finding:
         tools = list(grouped(voters, lambda metric: metric.tool).values())
@@ -111,10 +111,12 @@ def compare(cohort: Cohort, contrasts: Sequence[Contrast], margin_percent: float
             pooled += crossover_findings(cohort, contrast, margin_percent)
             continue
         pairs = [pair for series in cohort.members if all((pair := _Pair(series, contrast)).sides)]
-        measured = [(pair, finding) for pair in pairs for metric in pair.metrics if (finding := pair.measure(metric))]
-        for pair, finding in measured:
-            by_host[pair.series.host].append(finding)
-        alike = list(collected((finding.metric, finding) for __, finding in measured).values())
+        by_metric: dict[Metric, list[Finding]] = defaultdict(list)
+        for pair in pairs:
+            for finding in pair.measure():
+                by_host[pair.series.host].append(finding)
+                by_metric[finding.metric].append(finding)
+        alike = list(by_metric.values())
         alike += [_index_votes(pairs, category, by_host) for category in INDEXES]
         pooled += [_across_hosts(findings) for findings in alike if len(findings) >= FEWEST_COHORT_HOSTS]
     rows = _judge(pooled, "cohort", cohort.name, cohort, cohort.members, margin_percent)
