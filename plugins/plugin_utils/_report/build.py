@@ -32,7 +32,7 @@ from .read.inputs import Inputs
 from .read.judgement import Judge
 
 DEFAULT_MARGIN_PERCENT = 1.0
-DAMAGE = (KeyError, TypeError, ValueError, AttributeError)
+DAMAGE = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 """What reading a document raises when a field is missing or of the wrong kind."""
 
 
