@@ -185,9 +185,12 @@ def _outlying_runs(cohort: Cohort) -> dict[str, Outliers]:
         for metric, score in boot.scores.items():
             if metric.primary:
                 level, values = metric.value(score), boot.runs[metric]
-                own["runs"] += len(values) - values.count(0)
+                low, high = 0.9 * level, 1.1 * level
+                own["runs"] += len(values)
                 for value in values:
-                    if value and abs(value - level) > 0.1 * level:
+                    if not value:
+                        own["runs"] -= 1
+                    elif not low <= value <= high:
                         own["outlying"] += 1
     return counts
 
