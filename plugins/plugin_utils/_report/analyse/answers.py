@@ -184,13 +184,10 @@ def _outlying_runs(cohort: Cohort) -> dict[str, Outliers]:
         own = counts[boot.profile]
         for metric, score in boot.scores.items():
             if metric.primary:
-                level, values = metric.value(score), boot.runs[metric]
-                low, high = 0.9 * level, 1.1 * level
-                own["runs"] += len(values)
-                for value in values:
-                    if not value:
-                        own["runs"] -= 1
-                    elif not low <= value <= high:
+                level = metric.value(score)
+                for value in filter(None, boot.runs[metric]):
+                    own["runs"] += 1
+                    if abs(value - level) > 0.1 * level:
                         own["outlying"] += 1
     return counts
 

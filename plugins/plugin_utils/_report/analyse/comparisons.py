@@ -111,12 +111,10 @@ def compare(cohort: Cohort, contrasts: Sequence[Contrast], margin_percent: float
             pooled += crossover_findings(cohort, contrast, margin_percent)
             continue
         pairs = [pair for series in cohort.members if all((pair := _Pair(series, contrast)).sides)]
-        by_metric: dict[Metric, list[Finding]] = defaultdict(list)
-        for pair in pairs:
-            for finding in pair.measure():
-                by_host[pair.series.host].append(finding)
-                by_metric[finding.metric].append(finding)
-        alike = list(by_metric.values())
+        measured = [(pair, finding) for pair in pairs for finding in pair.measure()]
+        for pair, finding in measured:
+            by_host[pair.series.host].append(finding)
+        alike = list(collected((finding.metric, finding) for __, finding in measured).values())
         alike += [_index_votes(pairs, category, by_host) for category in INDEXES]
         pooled += [_across_hosts(findings) for findings in alike if len(findings) >= FEWEST_COHORT_HOSTS]
     rows = _judge(pooled, "cohort", cohort.name, cohort, cohort.members, margin_percent)
