@@ -14,7 +14,11 @@ minor_changes:
   - >-
     New gauges ``unread_hosts``, ``oldest_facts_timestamp_seconds``, ``policy_unjudged_hosts`` and
     ``policy_boot_unread_hosts``.
+  - >-
+    The report for 500 hosts or more is built on up to four of the controller's CPUs.
 bugfixes:
+  - >-
+    A report that cannot be written whole, as on a full disk, no longer leaves a mix of new and earlier files.
   - >-
     A host that the newest run could not read no longer passes on the facts of an earlier run.
   - >-

@@ -2,7 +2,8 @@
 """How long the report takes for a million samples, and how that grows: python -m tests.benchmarks.report_scale"""
 
 import multiprocessing
-import resource
+import os
+import re
 import sys
 import tempfile
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "playbooks" / "collections"))
 
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.processes import processes_for
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.publish import publish
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.render.terminal import summary
 
@@ -42,32 +44,55 @@ def write_fleet(folder, hosts):
 
 
 def build(folder):
-    """Runs in a new process, so that the peak memory is this build's alone."""
-    wall, cpu = time.monotonic(), time.process_time()
+    start = time.monotonic()
     summary(publish([folder], folder))
-    peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return time.monotonic() - wall, time.process_time() - cpu, peak_mib
+    return time.monotonic() - start
+
+
+def kib(process, *fields):
+    try:
+        lines = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0  # A fork may end at any moment.
+    return sum(int(line.split()[1]) for line in lines if line.split(":")[0] in fields)
+
+
+def peak_mib(process, running):
+    """The process's memory, with what its forks do not share with it. Looking slows it, so this build is not timed."""
+    peak = 0
+    while not running.done():
+        forks = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+        peak = max(peak, kib(process, "Rss") + sum(kib(fork, "Private_Dirty", "Private_Clean") for fork in forks))
+        time.sleep(0.01)
+    running.result()
+    own_peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return max(peak, int(own_peak[1])) / 1024
+
+
+def new_process():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def measure(hosts):
     with tempfile.TemporaryDirectory() as temporary:
         folder = write_fleet(Path(temporary), hosts)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            wall, cpu, peak_mib = process.submit(build, folder).result()
+        with new_process() as process:
+            seconds = process.submit(build, folder).result()
+        with new_process() as process:
+            mib = peak_mib(process.submit(os.getpid).result(), process.submit(build, folder))
         page_mib = (folder / "report.html").stat().st_size / 2**20
     print(
-        f"{hosts:>6,} hosts, {hosts * 2 * len(WORKLOADS) * RUNS:>9,} samples: {wall:.1f} s, {cpu:.1f} s of CPU, "
-        f"{peak_mib:.0f} MiB at most; report.html is {page_mib:.1f} MiB",
+        f"{hosts:>6,} hosts, {hosts * 2 * len(WORKLOADS) * RUNS:>9,} samples: {seconds:.1f} s and {mib:.0f} MiB "
+        f"in {processes_for(hosts)} processes; report.html is {page_mib:.1f} MiB",
         flush=True,
     )
-    return wall, cpu, peak_mib
+    return seconds, mib
 
 
 def main():
-    small_wall, small_cpu, _ = measure(SMALL)
-    wall, cpu, peak_mib = measure(LARGE)
-    print(f"Ten times the hosts take {wall / small_wall:.1f} times the time, and {cpu / small_cpu:.1f} times the CPU.")
-    met = wall <= MOST_SECONDS and peak_mib <= MOST_MIB and wall / small_wall <= MOST_GROWTH
+    (small_seconds, _), (seconds, mib) = measure(SMALL), measure(LARGE)
+    print(f"Ten times the hosts take {seconds / small_seconds:.1f} times the time.")
+    met = seconds <= MOST_SECONDS and mib <= MOST_MIB and seconds / small_seconds <= MOST_GROWTH
     print(f"{'Met' if met else 'Missed'}: within {MOST_SECONDS} s and {MOST_MIB} MiB, at most {MOST_GROWTH} times.")
     return 0 if met else 1
 

@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.processes import FEWEST_HOSTS_EACH
 
 from tests.simulation.fleet import Fleet
 from tests.support import kernel_trees, playbooks
+from tests.support.fleets import measured_fleet
 
 LOCAL = ("-e", f"ansible_python_interpreter={sys.executable}")
 
@@ -112,3 +114,13 @@ def test_the_role_makes_one_run_of_a_play_with_serial(tmp_path):
 
     assert {name: host["status"] for name, host in done.report["hosts"].items()} == dict.fromkeys("abc", "audited")
     assert len(done.report["runs"]) == 1
+
+
+def test_a_fleet_that_takes_several_processes_is_reported_from_within_ansible(tmp_path):
+    hosts = 2 * FEWEST_HOSTS_EACH
+    records = measured_fleet(hosts, rounds=1, runs=3, workloads={"redis": ("application", 1)}).save(tmp_path / "in")
+
+    done = playbooks.run("report", "localhost,", tmp_path / "run", inputs=records).succeeded()
+
+    assert done.report["statuses"]["measured"] == hosts
+    assert len((done.folder / "samples.csv").read_text().splitlines()) == 1 + hosts * 2 * 3

@@ -57,7 +57,7 @@ def planning_cohort(facts: Mapping[str, Any], groups: Sequence[str], keys: Seque
 
 def experiment_cohorts(hosts: Sequence[PlannedHost], cohort_by: Sequence[str] = ()) -> list[str]:
     """Each host's cohort, in the order given. Like hardware is split by its settings, and named by its groups."""
-    # In a report, like hosts share one object.
+    # In a report, like hosts share a few objects.
     distinct = {id(host.settings): host.settings for host in hosts}
     by_identity = {one: _settings_key(settings, compares_options(cohort_by)) for one, settings in distinct.items()}
     keys = [by_identity[id(host.settings)] for host in hosts]

@@ -12,7 +12,7 @@ from ...module_utils._kernel.catalogue import Catalogue
 from ...module_utils._record import FORMAT
 from .._experiment.cohorts import check_cohort_keys, cpu_name
 from .._model.policy import Policy
-from .._model.records import RunOptions, Status
+from .._model.records import Record, RunOptions, Status
 from .._model.report import BootEntry, HostEntry, Problem, Remark, Report
 from .._model.settings import CveQuestion
 from .analyse.answers import describe_cohort
@@ -28,6 +28,7 @@ from .analyse.readiness import holds, readiness_section
 from .analyse.recommendation import recommend
 from .model import Cohort, Host, ScoredBoot, by_hosts
 from .read.collate import Collator, Run, collate_runs
+from .read.hosts import read_hosts
 from .read.inputs import Inputs
 from .read.judgement import Judge
 
@@ -52,13 +53,13 @@ def build_report(
     margin = DEFAULT_MARGIN_PERCENT if margin is None else margin
     catalogue = Catalogue(options["catalogue"])
     collator = Collator(runs, cohort_by, catalogue)
-    hosts = []
-    for name, records in inputs.by_host():
+
+    def collate(name: str, records: list[Record]) -> Host:
         with _reading(f"host {name}"):
             chosen = (own_policies or {}).get(name, policy)
-            judge = Judge(chosen, catalogue, datetime.date.today()) if chosen else None
-            hosts.append(collator.host(name, records, judge))
-    collator.attempts.drop_earlier()
+            return collator.host(name, records, Judge(chosen, catalogue, datetime.date.today()) if chosen else None)
+
+    hosts, torn = read_hosts(inputs, collate)
     cohorts = form_cohorts(hosts, cohort_by)
     # A run's warnings are about its own policy.
     standing = [run for run in runs.values() if not (run.replaced_by or policy)]
@@ -73,7 +74,7 @@ def build_report(
         "cohort_by": cohort_by,
         "statuses": {status: sum(host.status == status for host in hosts) for status in get_args(Status)},
         "emulated": any(series.emulated for host in hosts for series in host.series),
-        "warnings": list(dict.fromkeys(inputs.warnings + [text for run in standing for text in run.warnings])),
+        "warnings": list(dict.fromkeys(inputs.warnings + torn + [text for run in standing for text in run.warnings])),
         "hosts": _host_entries(hosts, cohorts),
         "cohorts": [],
         "comparisons": [],

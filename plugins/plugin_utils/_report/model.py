@@ -125,6 +125,17 @@ class Series:
     planned: Placement | None = None
 
 
+class Attempt(NamedTuple):
+    """The last attempt at a crossover that a host was in."""
+
+    series: Series
+    crossover: tuple[str, str]
+    """Its run and cohort."""
+    order: tuple[str, int]
+    """Its time, and how many attempts the host was in: within one second, the later one follows others."""
+    id: str
+
+
 @dataclass(slots=True)
 class Host:
     name: str
@@ -144,6 +155,7 @@ class Host:
     read_in: str | None = None
     """The id of that run."""
     series: list[Series] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
     policy: Verdict | None = None
     policy_given: bool = False
     """Whether it was to be judged."""

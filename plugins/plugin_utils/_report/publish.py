@@ -4,8 +4,7 @@
 import contextlib
 import gc
 import json
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ...module_utils._errors import MitigationError
@@ -15,22 +14,12 @@ from .._model.records import RunOptions
 from .._model.report import Baseline, Report
 from .._model.store import require_known_format
 from .analyse.baseline import since
-from .analyse.recommendation import policy_text
 from .build import DAMAGE, build_report, catalogue_of
+from .files import write_files
 from .read.inputs import Inputs
-from .render.documents import render_markdown
-from .render.draft import DRAFT_FILE, draft_policy
-from .render.json_text import report_json
-from .render.junit import junit_xml
-from .render.lists import hosts_csv, inventory_text
-from .render.overview import cohort_views
-from .render.page.document import render_page
-from .render.prometheus import prometheus_text
-from .render.samples import samples_csv
+from .render.draft import draft_policy
 
-POLICY_FILE = "recommended-policy.yml"
 _BASELINE_LIMIT = 1024**3
-_BUFFER_BYTES = 1024**2
 
 
 @contextlib.contextmanager
@@ -70,24 +59,10 @@ def publish(
         raise MitigationError(f"Cannot read {error.filename}: {error.strerror}.") from error
     if baseline is not None:
         report["baseline"] = _since(baseline, report)
-    views, advice, folder = cohort_views(report), policy_text(report["recommendations"]), Path(folder).expanduser()
+    folder = Path(folder).expanduser()
     try:
         records.copy_to(folder)
-        _write(folder / "report.json", report_json(report))
-        _write(folder / "samples.csv", samples_csv(cohorts, report))
-        _write(folder / "report.md", [render_markdown(report, views)])
-        _write(folder / "report.html", [render_page(report, views)])
-        _write(folder / "junit.xml", [junit_xml(report, views)])
-        _write(folder / "metrics.prom", [prometheus_text(report, views)])
-        _write(folder / "hosts.csv", hosts_csv(report))
-        _write(folder / "inventory.yml", [inventory_text(report)])
-        if draft:
-            _write(folder / DRAFT_FILE, [draft])
-        if advice:
-            _write(folder / POLICY_FILE, [advice])
-        else:
-            # One left by an earlier build would pass for this report's advice.
-            (folder / POLICY_FILE).unlink(missing_ok=True)
+        write_files(folder, report, cohorts, draft)
     except OSError as error:
         raise MitigationError(
             f"Cannot write the report in {folder}: {error.strerror}. Set mitigation_output_dir to a writable folder."
@@ -139,14 +114,3 @@ def _earlier_report(path: Path) -> Report:
 
 def _has_records(folder: Path) -> bool:
     return any(folder.glob("records/*.jsonl"))
-
-
-def _write(path: Path, pieces: Iterable[str]) -> None:
-    """Whole or not at all, since node_exporter or a web server may be reading."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with partial.open("w", _BUFFER_BYTES, encoding="utf-8", errors="replace", newline="\n") as file:
-            file.writelines(pieces)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -109,7 +109,7 @@ def _traits(series: Series, strict: bool) -> _Traits:
 
 
 def _source_of_traits(series: Series) -> tuple[object, ...]:
-    """Equal plans and states are one shared object, which is far cheaper to compare than their content."""
+    """Like hosts share a few plan and state objects, which are far cheaper to compare than their content."""
     states = [(name, id(observed.state)) for name, observed in series.observed.items()]
     return id(series.plan), series.emulated, *states, *series.tool_versions.items()
 

@@ -34,8 +34,10 @@ ANSWERS: tuple[Literal["exposed", "unknown", "safe"], ...] = ("exposed", "unknow
 
 def audit(hosts: Sequence[Host], catalogue: Lookup, asked: list[CveQuestion]) -> Exposure:
     known = {host.name: host.facts for host in hosts if host.facts}
-    # Equal facts are one shared object, which is far cheaper to compare than their content.
-    alike = grouped(known, lambda name: (_group_name(known[name]), id(known[name]["vulnerabilities"])))
+    # Like hosts share a few objects, so few need to be written out for comparison.
+    distinct = {id(facts["vulnerabilities"]): facts["vulnerabilities"] for facts in known.values()}
+    texts = {identity: repr(vulnerabilities) for identity, vulnerabilities in distinct.items()}
+    alike = grouped(known, lambda name: (_group_name(known[name]), texts[id(known[name]["vulnerabilities"])]))
     groups: list[HostGroup] = []
     entries: dict[str, list[tuple[int, Vulnerability]]] = {}
     for number, names in enumerate(sorted(alike.values(), key=len, reverse=True)):

@@ -13,7 +13,7 @@ _UNPLANNED: WorkloadSetup = {"name": "", "options": {}, "run_on": None, "tool_ve
 
 def describe_setups(members: Sequence[Series]) -> list[Setup]:
     """Imported numbers come without one."""
-    # Equal plans are one shared object.
+    # Like hosts share a few plan objects, so few setups need to be described.
     alike = grouped((one for one in members if one.facts), lambda one: (id(one.plan), *one.tool_versions.items()))
     return by_hosts(_setup(same[0], [series.host for series in same]) for same in alike.values())
 

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """A resumed crossover starts again, and only its last attempt counts, even for a host that was not in it."""
 
+from collections.abc import Sequence
+
 from ..._model.records import BootRecord
-from ..model import Host, Series
+from ..model import Attempt, Host, Series
 from .series import problem
 
 _SUPERSEDED = "The crossover was resumed without this host, and the periods of an earlier attempt do not count."
@@ -13,23 +15,16 @@ def last_attempt(boots: list[BootRecord]) -> list[BootRecord]:
     return [boot for boot in boots if boot.get("attempt") == boots[-1].get("attempt")]
 
 
-class Attempts:
-    def __init__(self) -> None:
-        self._last: dict[tuple[str, str], tuple[str, int, str]] = {}
-        self._series: list[tuple[Host, Series, tuple[str, str], str]] = []
+def attempt_of(series: Series, cohort: str, boots: list[BootRecord]) -> Attempt:
+    """`boots` are those of all the host's attempts in one run."""
+    last, attempts = boots[-1], len({boot.get("attempt") for boot in boots})
+    return Attempt(series, (last["run"], cohort), (last["time"] or "", attempts), last.get("attempt", ""))
 
-    def note(self, host: Host, series: Series, cohort: str, boots: list[BootRecord]) -> None:
-        """`boots` are those of all the host's attempts in one run."""
-        last, key = boots[-1], (boots[-1]["run"], cohort)
-        attempt = last.get("attempt", "")
-        # Within one second, the later attempt is the one that follows others.
-        rank = last["time"] or "", len({boot.get("attempt") for boot in boots}), attempt
-        self._last[key] = max(self._last.get(key, rank), rank)
-        self._series.append((host, series, key, attempt))
 
-    def drop_earlier(self) -> None:
-        """Once every host has been noted."""
-        for host, series, key, attempt in self._series:
-            if attempt != self._last[key][-1]:
-                host.series = [one for one in host.series if one is not series]
-                host.problems += [problem(host.name, "rejected_boot", one.profile, _SUPERSEDED) for one in series.boots]
+def drop_earlier_attempts(hosts: Sequence[Host]) -> None:
+    in_order = sorted((one for host in hosts for one in host.attempts), key=lambda one: (one.order, one.id))
+    last = {attempt.crossover: attempt.id for attempt in in_order}
+    for host in hosts:
+        for series in (attempt.series for attempt in host.attempts if attempt.id != last[attempt.crossover]):
+            host.series = [one for one in host.series if one is not series]
+            host.problems += [problem(host.name, "rejected_boot", one.profile, _SUPERSEDED) for one in series.boots]

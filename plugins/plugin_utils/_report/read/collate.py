@@ -21,7 +21,7 @@ from ..._model.settings import Workload
 from ..._model.storable import storable_options
 from ..._policy.advisories.assess import assess_with_fixes
 from ..model import Host, Placement, Series, SharedPlan, grouped
-from .attempts import Attempts, last_attempt
+from .attempts import attempt_of, last_attempt
 from .disclosure import without_secrets
 from .judgement import Judge, stored_verdict
 from .series import problem, read_boots
@@ -156,7 +156,6 @@ class Collator:
         self._cohort_by = cohort_by
         self._built_in = Lookup()
         self._pool = Pool()
-        self.attempts = Attempts()
 
     def host(self, name: str, records: list[Record], judge: Judge | None) -> Host:
         """With a `judge`, the verdicts and objections in the records are not used."""
@@ -244,7 +243,7 @@ class Collator:
                 ]
             host.problems += read_boots(series, boots, measurements, self._pool.share)
             if part.is_crossover:
-                self.attempts.note(host, series, plan["cohort"], of_kind(part.records, stored.BootRecord))
+                host.attempts.append(attempt_of(series, plan["cohort"], of_kind(part.records, stored.BootRecord)))
             if series.boots:
                 host.series.append(series)
 

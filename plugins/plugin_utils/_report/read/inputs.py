@@ -20,6 +20,10 @@ _DEEPEST_RUN_FOLDER = 3
 _HOSTS_AHEAD = 50
 
 
+def _ignore(warning: str) -> None:
+    """For a second look at a file whose warnings are already known."""
+
+
 class Inputs:
     def __init__(self, paths: Sequence[Path]) -> None:
         self.warnings: list[str] = []
@@ -40,17 +44,22 @@ class Inputs:
         if not (self._host_files or self._loose):
             raise MitigationError(f"There is no readable record in {', '.join(map(str, paths))}.")
 
-    def by_host(self) -> Iterator[tuple[str, list[Record]]]:
+    def host_names(self) -> list[str]:
         """Every targeted host, even one that left no record."""
         targeted = {host for run in of_kind(self.runs, RunRecord) for host in run.get("hosts") or ()}
         names = sorted(name for name in {*targeted, *self._host_files, *self._loose} if name is not None)
         if len(names) > MOST_HOSTS:
             raise MitigationError(f"The inputs hold more than the limit of {MOST_HOSTS:,} hosts. Report on fewer.")
+        return names
+
+    def by_host(
+        self, names: Sequence[str], warn: Callable[[str], None] = _ignore
+    ) -> Iterator[tuple[str, list[Record]]]:
         for place, name in enumerate(names):
             if place % _HOSTS_AHEAD == 0:
                 soon = names[place + _HOSTS_AHEAD : place + 2 * _HOSTS_AHEAD]
                 _read_ahead(path for host in soon for path in self._host_files.get(host, ()))
-            yield name, self._records(name, self.warnings.append)
+            yield name, self._records(name, warn)
 
     def copy_to(self, folder: Path) -> None:
         """Add to the folder's records those that it lacks. None is ever removed."""
@@ -103,10 +112,6 @@ def _read_ahead(paths: Iterable[Path]) -> None:
 
 def _identity(record: Record) -> str:
     return str(record.get("id") or json.dumps(record, sort_keys=True))
-
-
-def _ignore(warning: str) -> None:
-    """For a second look at a file whose warnings are already known."""
 
 
 def _make_private(target: Path) -> None:

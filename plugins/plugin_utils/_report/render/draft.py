@@ -36,7 +36,7 @@ _REVIEW = (
 def draft_policy(records: Inputs, report: Report, catalogue: Catalogue) -> str:
     fleet: dict[str, LikeHosts] = {}
     gaps: list[tuple[str, str]] = []
-    for name, own in records.by_host():
+    for name, own in records.by_host(records.host_names()):
         run = report["hosts"][name]["read_in"]
         reading = last_of(without_secrets([one for one in own if one["run"] == run]), FactsRecord)
         if not reading:

@@ -12,7 +12,7 @@ from pathlib import Path
 from ..._inputs.files import COLLECTION
 from ..._model.report import Report
 from ..._model.settings import Playbook
-from ..._report.publish import POLICY_FILE
+from ..._report.files import POLICY_FILE
 from ..._report.render.draft import DRAFT_FILE
 from ..._report.wording import count, listing
 from ..bridge import awx

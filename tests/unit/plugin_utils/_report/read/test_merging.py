@@ -184,8 +184,8 @@ def test_a_command_in_clear_pairs_with_its_fingerprint(build):
 def test_reading_ahead_skips_no_host_and_leaves_a_lost_file_to_be_named(tmp_path):
     folder = measured_fleet(120, rounds=1).save(tmp_path / "run")
     found = inputs.Inputs([folder])
-    assert sum(bool(records) for __, records in found.by_host()) == 120
+    assert sum(bool(records) for __, records in found.by_host(found.host_names())) == 120
 
     next(folder.glob("records/web99_*")).unlink()
     with pytest.raises(MitigationError, match=r"Cannot read the records in .*web99_"):
-        list(found.by_host())
+        list(found.by_host(found.host_names()))
