@@ -7,6 +7,7 @@ A process pool would not do: it hangs when a worker is killed, or leaves its wor
 import contextlib
 import multiprocessing
 import os
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import TypeVar
@@ -53,13 +54,15 @@ def _forked(job: Callable[[], _Result]) -> Iterator[Callable[[], _Result]]:
     finally:
         reader.close()
         if process.pid:
-            # It has inherited Ansible's handler of SIGTERM, which would end this process too.
             process.kill()
             process.join()
 
 
 def _send(job: Callable[[], object], reader: Connection, writer: Connection) -> None:
+    # Ansible's handlers only work in its own processes.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
     # Otherwise it would wait for ever to send to a parent that was killed.
     reader.close()
-    with contextlib.suppress(Exception, KeyboardInterrupt):
+    with contextlib.suppress(Exception):
         writer.send(job())

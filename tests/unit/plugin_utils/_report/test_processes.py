@@ -51,7 +51,16 @@ def test_the_job_of_a_killed_fork_is_done_here():
     assert (first, second) == (here, "done") and third != here
 
 
-def test_so_is_every_job_if_no_process_can_be_started(monkeypatch):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_fork_whatever_handler_it_inherited(number):
+    earlier = signal.signal(number, lambda *arguments: None)
+    try:
+        assert side_by_side([os.getpid, lambda: signal.raise_signal(number) or os.getpid()], MANY) == [os.getpid()] * 2
+    finally:
+        signal.signal(number, earlier)
+
+
+def test_every_job_is_done_here_if_no_process_can_be_started(monkeypatch):
     def refuse():
         raise OSError(errno.EAGAIN, "Resource temporarily unavailable")
 
