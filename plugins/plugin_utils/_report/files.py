@@ -31,24 +31,26 @@ _Contents = dict[str, Callable[[], Iterable[str]]]
 def write_files(folder: Path, report: Report, cohorts: Sequence[Cohort], draft: str | None) -> None:
     """None takes an earlier one's place until all are whole, since node_exporter or a web server may be reading."""
     views, advice = cohort_views(report), policy_text(report["recommendations"])
-    # While a fork lives, whatever is read gets copied. So the files that read the most come last.
     documents: _Contents = {
-        "hosts.csv": lambda: hosts_csv(report),
-        "inventory.yml": lambda: [inventory_text(report)],
-        "metrics.prom": lambda: [prometheus_text(report, views)],
         "junit.xml": lambda: [junit_xml(report, views)],
         "report.md": lambda: [render_markdown(report, views)],
-        "report.html": lambda: [render_page(report, views)],
         "report.json": lambda: report_json(report),
+        "report.html": lambda: [render_page(report, views)],
     }
     if draft:
         documents[DRAFT_FILE] = lambda: [draft]
     if advice:
         documents[POLICY_FILE] = lambda: [advice]
-    samples: _Contents = {"samples.csv": lambda: samples_csv(cohorts, report)}
+    # For a large fleet these take about as long as the documents.
+    lists: _Contents = {
+        "hosts.csv": lambda: hosts_csv(report),
+        "inventory.yml": lambda: [inventory_text(report)],
+        "metrics.prom": lambda: [prometheus_text(report, views)],
+        "samples.csv": lambda: samples_csv(cohorts, report),
+    }
     with contextlib.ExitStack() as unfinished:
-        partials = {name: unfinished.enter_context(_replacing(folder / name)) for name in (*documents, *samples)}
-        side_by_side([functools.partial(_write, own, partials) for own in (documents, samples)], len(report["hosts"]))
+        partials = {name: unfinished.enter_context(_replacing(folder / name)) for name in (*documents, *lists)}
+        side_by_side([functools.partial(_write, own, partials) for own in (documents, lists)], len(report["hosts"]))
     if not advice:
         # One left by an earlier build would pass for this report's advice.
         (folder / POLICY_FILE).unlink(missing_ok=True)

@@ -181,14 +181,17 @@ def _outlying_runs(cohort: Cohort) -> dict[str, Outliers]:
     """Trimming would hide a profile that stalls now and then, so such runs are counted."""
     counts: dict[str, Outliers] = {profile: {"runs": 0, "outlying": 0} for profile in cohort.profiles}
     for boot in (boot for series in cohort.members for boot in series.boots):
-        own = counts[boot.profile]
+        runs = outlying = 0
         for metric, score in boot.scores.items():
             if metric.primary:
                 level = metric.value(score)
+                low, high = 0.9 * level, 1.1 * level
                 for value in filter(None, boot.runs[metric]):
-                    own["runs"] += 1
-                    if abs(value - level) > 0.1 * level:
-                        own["outlying"] += 1
+                    runs += 1
+                    if not low <= value <= high:
+                        outlying += 1
+        counts[boot.profile]["runs"] += runs
+        counts[boot.profile]["outlying"] += outlying
     return counts
 
 

@@ -52,6 +52,7 @@ def read_boots(
                     counters.setdefault((workload, name, boot.profile), []).append(value)
         if boot.runs:
             series.boots.append(boot)
+    series.tool_versions = share(series.tool_versions)
     series.counters = {key: mean(values) for key, values in counters.items()}
     return problems + _score(series.host, series.boots)
 

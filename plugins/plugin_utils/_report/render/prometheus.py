@@ -2,6 +2,8 @@
 """metrics.prom, for node_exporter's textfile collector."""
 
 import functools
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import get_args
@@ -11,7 +13,6 @@ from ..._model.policy import ExpiryState
 from ..._model.report import Comparison, ExpiryEntry, Level, Report
 from ..analyse.exposure import ANSWERS
 from ..analyse.exposure import STATES as FLAW_STATES
-from ..model import grouped
 from ..wording import printable
 from . import measured
 from .lists import open_flaws
@@ -61,20 +62,17 @@ _Sample = tuple[str, Mapping[str, object], float]
 
 
 def prometheus_text(report: Report, views: Sequence[CohortView]) -> str:
-    lines = []
-    samples = [
-        *_updates(report),
-        *_fleet(report),
-        *_hosts(report),
-        *(sample for view in views for sample in _cohort(view)),
-    ]
-    for name, own in grouped(samples, lambda sample: sample[0]).items():
-        metric = f"specfleet_mitigations_{name}"
-        lines += [f"# HELP {metric} {_HELP[name]}", f"# TYPE {metric} gauge"]
-        # One repeated series would make node_exporter drop the whole file.
-        series = {_labels(labels): value for __, labels, value in own}
-        lines += [f"{metric}{labels} {value:.12g}" for labels, value in series.items()]
-    return "\n".join(lines) + "\n"
+    # One repeated series would make node_exporter drop the whole file.
+    series: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, labels, value in itertools.chain(_updates(report), _fleet(report), _hosts(report), *map(_cohort, views)):
+        series[name][_labels(labels)] = value
+    return "".join(map(_gauge, series, series.values()))
+
+
+def _gauge(name: str, series: Mapping[str, float]) -> str:
+    metric = f"specfleet_mitigations_{name}"
+    samples = "".join(f"{metric}{labels} {value:.12g}\n" for labels, value in series.items())
+    return f"# HELP {metric} {_HELP[name]}\n# TYPE {metric} gauge\n{samples}"
 
 
 def _labels(labels: Mapping[str, object]) -> str:
