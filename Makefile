@@ -47,11 +47,11 @@ integration: $(VENV)/.test packages
 	$(PYTEST) -n 2 --dist loadgroup tests/integration
 
 lab-smoke: $(VENV)/.test lab-packages
-	$(PYTEST) tests/lab/scenarios/test_smoke.py
+	$(PYTEST) tests/lab/scenarios/test_smoke.py -k one_round
 	$(PYTEST) -n 2 tests/lab/scenarios/test_power_cuts.py
 
 lab: packages lab-smoke lab-faults lab-installs ## Every scenario on real reboots; several hours
-	$(PYTEST) tests/lab/scenarios --ignore-glob '*/test_smoke.py' --ignore-glob '*/test_faults.py' \
+	$(PYTEST) tests/lab/scenarios -k 'not (test_smoke and one_round)' --ignore-glob '*/test_faults.py' \
 		--ignore-glob '*/test_stock.py' --ignore-glob '*/test_power_cuts.py' --ignore-glob '*/test_service.py' \
 		--ignore-glob '*/test_hangs.py' --ignore-glob '*/test_installs.py'
 

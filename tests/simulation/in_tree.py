@@ -2,6 +2,7 @@
 """Runs the module on standard input with a file tree in the place of `/`: python in_tree.py ROOT."""
 
 import builtins
+import gc
 import sys
 import syslog
 import time
@@ -40,6 +41,8 @@ if sys.version_info >= (3, 8):  # noqa: UP036 (the matrix runs this on 3.6)
     cache = {}
     exec(BYTECODE_CACHE.read_text(), cache)
     cache["FOLDER"] = str(Path(__file__).parents[2] / "build/bytecode" / sys.implementation.cache_tag)
+# A module ends too soon to need it, and it takes a sixth of the time.
+gc.disable()
 builtins.__import__ = _import_and_redirect
 # The host's log is a file of its tree, whether Ansible would choose the journal or syslog.
 sys.modules["systemd"] = None
