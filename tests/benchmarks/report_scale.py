@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """How long the report takes for a million samples, and how that grows: python -m tests.benchmarks.report_scale"""
 
+import gc
+import json
 import multiprocessing
 import os
 import re
@@ -49,6 +51,18 @@ def build(folder):
     return time.monotonic() - start
 
 
+def json_alone(folder):
+    """Parsing the records and encoding the report, which no build can do without. It shows the CPU's speed."""
+    gc.disable()
+    report = json.loads((folder / "report.json").read_bytes())
+    start = time.monotonic()
+    for path in folder.glob("records/*.jsonl"):
+        for line in path.read_bytes().splitlines():
+            json.loads(line)
+    json.dumps(report)
+    return time.monotonic() - start
+
+
 def kib(process, *fields):
     try:
         lines = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
@@ -78,12 +92,14 @@ def measure(hosts):
         folder = write_fleet(Path(temporary), hosts)
         with new_process() as process:
             seconds = process.submit(build, folder).result()
+            least = process.submit(json_alone, folder).result()
         with new_process() as process:
             mib = peak_mib(process.submit(os.getpid).result(), process.submit(build, folder))
         page_mib = (folder / "report.html").stat().st_size / 2**20
     print(
-        f"{hosts:>6,} hosts, {hosts * 2 * len(WORKLOADS) * RUNS:>9,} samples: {seconds:.1f} s and {mib:.0f} MiB "
-        f"in {processes_for(hosts)} processes; report.html is {page_mib:.1f} MiB",
+        f"{hosts:>6,} hosts, {hosts * 2 * len(WORKLOADS) * RUNS:>9,} samples: {seconds:.1f} s, "
+        f"or {seconds / least:.1f} times their JSON alone; {mib:.0f} MiB in {processes_for(hosts)} processes; "
+        f"report.html is {page_mib:.1f} MiB",
         flush=True,
     )
     return seconds, mib
