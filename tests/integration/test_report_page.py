@@ -157,6 +157,23 @@ def test_a_search_means_exactly_what_it_says(show):
     assert "For 12 hosts the answer is unknown, which is not safe" in page.text("#cautions")
 
 
+@pytest.mark.parametrize("flaw", ["gather_data_sampling", "Downfall", "cve-2022-40982"])
+def test_an_address_written_by_hand_may_name_a_flaw_as_the_search_does(show, flaw):
+    assert show("mixed", f"#hosts?group=rack19&flaw={flaw}").text("#host-count").startswith("120 of")
+
+
+@pytest.mark.parametrize("query", ["q=zenbleed+{host}", "q=zenbleed&host={host}"])
+def test_the_unknown_hosts_of_a_filter_lead_to_just_those(show, query):
+    page = show("mixed", "#hosts?q=zenbleed")
+    page.find("#cautions a").click()
+    assert page.text("#host-count").startswith("12 of")
+    host = rows(page)[0]
+    page = show("mixed", f"#hosts?{query.format(host=host)}")
+    assert page.text("#cautions a") == "Show the 1 unknown"
+    page.find("#cautions a").click()
+    assert rows(page) == [host]
+
+
 @pytest.mark.parametrize(
     ("query", "caution"),
     [

@@ -48,14 +48,14 @@ function showConditions(conditions, drop) {
 
 // "None is exposed" must not hide those that do not say.
 function doubtsAbout(condition, conditions) {
-  const others = conditions.filter((other) => other !== condition).map((other) => other.hosts);
+  const others = conditions.filter((other) => other !== condition);
   return (condition.selections ?? []).flatMap((selection) => {
     const doubt = selection.doubt && selectionOf(...selection.doubt);
-    const unsure = doubt ? inAll([doubt.hosts, ...others], everyHost).length : 0;
+    const unsure = doubt ? inAll([doubt, ...others].map((one) => one.hosts), everyHost).length : 0;
     const caution = selection.caution && html("p", { class: "statement" }, selection.caution);
     if (!unsure) return [caution];
     const text = `For ${counted(unsure)} the answer is unknown, which is not safe. `;
-    const link = linkTo([filterFor(doubt)], `Show all ${numbers.format(doubt.hosts.length)} unknown`);
+    const link = linkTo([filterFor(doubt), ...filtersFor(others)], `Show the ${numbers.format(unsure)} unknown`);
     return [html("p", { class: "statement warn" }, text, link), caution];
   });
 }

@@ -8,7 +8,7 @@ let isTyping = false;
 function show(address) {
   state = readAddress(address);
   if (order.sort !== state.sort) order = { sort: state.sort, hosts: sortedHosts(state.sort) };
-  const conditions = [...state.filters.map(filterCondition), ...searchConditions(state.q)];
+  const conditions = conditionsOf(state);
   listHosts(inAll(conditions.map((condition) => condition.hosts), order.hosts));
   markSort(state.sort);
   showControls(state);

@@ -26,6 +26,10 @@ function filterCondition([key, value]) {
   if (key === "host" && hostCalled.has(value)) return { text: `Host: ${value}`, hosts: [hostCalled.get(value)] };
   const selection = selectionOf(key, value);
   if (selection) return conditionFor([selection]);
+  // An address may be written by hand, with any name that the search knows.
+  const isMeant = (one) => one.words?.some((word) => spelling(word) === spelling(value));
+  const meant = facets.get(key)?.selections.filter(isMeant);
+  if (meant?.length) return conditionFor(meant);
   const text = `${facets.get(key)?.title ?? key}: ${value}`;
   return { text, hosts: [], caution: `"${value}" is not in this report.` };
 }
@@ -64,13 +68,26 @@ function searchConditions(text) {
     const phrase = (length) => selectionsByWord.get(spelling(words.slice(0, length).join(" ")));
     let length = Math.min(words.length, LONGEST_PHRASE);
     while (length && !phrase(length)) length -= 1;
-    if (length && !(length === 1 && hostsBySpelling.has(words[0]))) conditions.push(conditionFor(phrase(length)));
-    else named.push(nameCondition(words[0]));
+    const typed = words.slice(0, length || 1).join(" ");
+    const isPhrase = length && !(length === 1 && hostsBySpelling.has(typed));
+    if (isPhrase) conditions.push({ ...conditionFor(phrase(length)), typed });
+    else named.push({ ...nameCondition(typed), typed });
     words.splice(0, length || 1);
   }
   if (!named.length) return conditions;
   const label = named.length > 4 ? `any of ${named.length}` : named.map((one) => one.text).join(" or ");
   const caution = named.find((one) => one.caution)?.caution;
-  return [...conditions, { text: `Name: ${label}`, hosts: named.flatMap((one) => one.hosts), caution }];
+  const typed = named.map((one) => one.typed).join(" ");
+  return [...conditions, { text: `Name: ${label}`, hosts: named.flatMap((one) => one.hosts), caution, typed }];
+}
+
+// Each keeps the filter or the typed words that it came from, so that a link can repeat it.
+function conditionsOf(state) {
+  return [...state.filters.map((filter) => ({ ...filterCondition(filter), filter })), ...searchConditions(state.q)];
+}
+
+function filtersFor(conditions) {
+  const typed = conditions.flatMap((one) => one.typed ?? []).join(" ");
+  return [...conditions.map((one) => one.filter), typed && ["q", typed]].filter(Boolean);
 }
 
