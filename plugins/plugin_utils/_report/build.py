@@ -15,6 +15,7 @@ from .._model.policy import Policy
 from .._model.records import Record, RunOptions, Status
 from .._model.report import BootEntry, HostEntry, Problem, Remark, Report
 from .._model.settings import CveQuestion
+from .._model.store import file_name
 from .analyse.answers import describe_cohort
 from .analyse.as_found.levels import measurement
 from .analyse.attribution import attribute
@@ -44,7 +45,7 @@ def build_report(
     own_policies: Mapping[str, Policy] | None = None,
 ) -> tuple[Report, list[Cohort]]:
     """`overrides` replace the options that the runs recorded, unless they are None. A policy judges anew."""
-    with _reading("the run"):
+    with _reading(None):
         runs = collate_runs(inputs.runs)
     options = _options(runs.values(), overrides)
     cohort_by = [str(key) for key in options["cohort_by"] or ()]
@@ -55,7 +56,7 @@ def build_report(
     collator = Collator(runs, cohort_by, catalogue)
 
     def collate(name: str, records: list[Record]) -> Host:
-        with _reading(f"host {name}"):
+        with _reading(name):
             chosen = (own_policies or {}).get(name, policy)
             return collator.host(name, records, Judge(chosen, catalogue, datetime.date.today()) if chosen else None)
 
@@ -111,11 +112,14 @@ def catalogue_of(inputs: Inputs, overrides: RunOptions) -> Catalogue:
 
 
 @contextlib.contextmanager
-def _reading(whose: str) -> Iterator[None]:
+def _reading(host: str | None) -> Iterator[None]:
     try:
         yield
     except DAMAGE as error:
-        raise MitigationError(f"A record of {whose} is damaged ({error!r}). Restore it, or delete it.") from error
+        whose = "the run" if host is None else f"host {host}"
+        raise MitigationError(
+            f"A record of {whose} is damaged ({error!r}). Restore records/{file_name(host)}, or delete it."
+        ) from error
 
 
 def _options(runs: Iterable[Run], overrides: RunOptions) -> RunOptions:

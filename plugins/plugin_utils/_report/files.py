@@ -4,6 +4,7 @@
 import contextlib
 import functools
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from .render.samples import samples_csv
 
 POLICY_FILE = "recommended-policy.yml"
 _BUFFER_BYTES = 1024**2
+_ABANDONED_SECONDS = 3600
 
 _Contents = dict[str, Callable[[], Iterable[str]]]
 """By a file's name, what gives its text in pieces."""
@@ -59,11 +61,20 @@ def write_files(folder: Path, report: Report, cohorts: Sequence[Cohort], draft: 
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.{os.getpid()}")
+    _remove_abandoned(path)
     try:
         yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _remove_abandoned(path: Path) -> None:
+    """What killed builds left. A newer one may be that of a job which is writing to the same folder now."""
+    for partial in path.parent.glob(f".{path.name}.*"):
+        with contextlib.suppress(FileNotFoundError):
+            if partial.suffix[1:].isdigit() and partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                partial.unlink()
 
 
 def _write(contents: _Contents, paths: Mapping[str, Path]) -> None:

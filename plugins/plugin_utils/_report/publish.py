@@ -37,7 +37,20 @@ def _without_cycle_collection() -> Iterator[None]:
             gc.enable()
 
 
+@contextlib.contextmanager
+def _explaining_odd_values() -> Iterator[None]:
+    """Reading a host finds a missing field, but a value that no release writes may only fail where it is used."""
+    try:
+        yield
+    except DAMAGE as error:
+        raise MitigationError(
+            f"The records hold a value that no report can be built from ({error!r}). If they were edited, search "
+            "them for it and restore that file. Otherwise this is a bug: please report it."
+        ) from error
+
+
 @_without_cycle_collection()
+@_explaining_odd_values()
 def publish(
     inputs: Sequence[Path],
     folder: Path,

@@ -117,7 +117,7 @@ def test_the_files_are_the_same_however_many_processes_share_the_work(tmp_path, 
 def test_damage_that_a_fork_meets_is_named(tmp_path, capfd):
     run = measured_fleet(3)
     del run.find("measurement", host="web2")[0]["metrics"]
-    with pytest.raises(MitigationError, match="A record of host web2 is damaged"):
+    with pytest.raises(MitigationError, match=r"A record of host web2 is damaged.*records/web2_\w+\.jsonl"):
         publish([run.save(tmp_path)], tmp_path)
     assert capfd.readouterr().err == "" and contents(tmp_path) == {}
 

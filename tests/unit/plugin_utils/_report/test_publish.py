@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import csv
 import json
+import os
 import re
 from xml.etree import ElementTree
 
@@ -237,6 +238,23 @@ def test_the_page_shows_a_hosts_figure_as_the_other_formats_round_it(build):
         row["change_percent"] = 12.3499
     figures = host_figures(report, cohort_views(report))
     assert {figures["texts"][figures["worded"][place][5]] for place in figures["results"][0]} == {"+12.3%"}
+
+
+def test_what_a_killed_build_left_is_removed_and_nothing_else(tmp_path):
+    abandoned, users, being_written = (tmp_path / f".samples.csv.{end}" for end in ("1", "swp", "2"))
+    for path in (abandoned, users, being_written):
+        path.touch()
+    for path in (abandoned, users):
+        os.utime(path, (0, 0))
+    publish([Run().target("a").save(tmp_path)], tmp_path)
+    assert set(tmp_path.glob(".*")) == {users, being_written}
+
+
+def test_a_value_that_no_release_writes_is_named(tmp_path):
+    run = Run().target("a")
+    run.find("facts")[0]["facts"]["vulnerabilities"]["mds"]["state"] = "bogus"
+    with pytest.raises(MitigationError, match=r"'bogus'.*If they were edited"):
+        publish([run.save(tmp_path)], tmp_path)
 
 
 def test_an_unwritable_folder_is_explained(tmp_path):
