@@ -20,6 +20,7 @@ MATRIX_TESTS := \
 	tests/integration/test_install.py \
 	tests/integration/test_audit.py::test_an_unreachable_host_is_reported_and_the_report_is_delivered \
 	tests/integration/test_audit.py::test_a_mistyped_inventory_is_an_error \
+	tests/integration/test_audit.py::test_a_fleet_that_takes_several_processes_is_reported_from_within_ansible \
 	tests/integration/test_experiment.py::TestAnExperiment \
 	tests/integration/test_experiment.py::test_a_failed_host_is_restored_and_a_lost_one_stops_the_run \
 	tests/integration/test_enforcement.py::test_a_host_is_found_previewed_fixed_left_alone_rolled_back_and_held

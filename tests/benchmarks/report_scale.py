@@ -90,6 +90,8 @@ def new_process():
 def measure(hosts):
     with tempfile.TemporaryDirectory() as temporary:
         folder = write_fleet(Path(temporary), hosts)
+        # A real run syncs each record as it saves it, so none is still being written while the report is built.
+        os.sync()
         with new_process() as process:
             seconds = process.submit(build, folder).result()
             least = process.submit(json_alone, folder).result()
