@@ -2,7 +2,6 @@
 """Writes a report in every format."""
 
 import contextlib
-import functools
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 from .._model.report import Report
 from .analyse.recommendation import policy_text
 from .model import Cohort
-from .processes import side_by_side
+from .processes import shared_out
 from .render.documents import render_markdown
 from .render.draft import DRAFT_FILE
 from .render.json_text import report_json
@@ -52,7 +51,7 @@ def write_files(folder: Path, report: Report, cohorts: Sequence[Cohort], draft: 
     }
     with contextlib.ExitStack() as unfinished:
         partials = {name: unfinished.enter_context(_replacing(folder / name)) for name in (*documents, *lists)}
-        side_by_side([functools.partial(_write, own, partials) for own in (documents, lists)], len(report["hosts"]))
+        shared_out(lambda contents: _write(contents, partials), [documents, lists], len(report["hosts"]))
     if not advice:
         # One left by an earlier build would pass for this report's advice.
         (folder / POLICY_FILE).unlink(missing_ok=True)

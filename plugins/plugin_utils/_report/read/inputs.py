@@ -17,7 +17,7 @@ from .csv_import import import_csv
 MOST_HOSTS = 200_000
 MOST_BYTES = 16 * 1024**3
 _DEEPEST_RUN_FOLDER = 3
-_HOSTS_AHEAD = 50
+_HOSTS_AHEAD = 200
 
 
 def _ignore(warning: str) -> None:
@@ -57,7 +57,7 @@ class Inputs:
     ) -> Iterator[tuple[str, list[Record]]]:
         for place, name in enumerate(names):
             if place % _HOSTS_AHEAD == 0:
-                soon = names[place + _HOSTS_AHEAD : place + 2 * _HOSTS_AHEAD]
+                soon = names[place : place + _HOSTS_AHEAD]
                 _read_ahead(path for host in soon for path in self._host_files.get(host, ()))
             yield name, self._records(name, warn)
 

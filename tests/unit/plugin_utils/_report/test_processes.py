@@ -9,7 +9,7 @@ import time
 import pytest
 from ansible_collections.specfleet.mitigations.plugins.module_utils._errors import MitigationError
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report import files, processes
-from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.processes import side_by_side
+from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.processes import shared_out
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.publish import publish
 from ansible_collections.specfleet.mitigations.plugins.plugin_utils._report.read.collate import Collator
 
@@ -17,6 +17,7 @@ from tests.support.fleets import Run, make_facts, measured_fleet, run_with_every
 from tests.support.policy_support import policy
 
 MANY = 10_000
+FORKING = multiprocessing.get_context("fork")
 
 
 @pytest.fixture(autouse=True)
@@ -33,51 +34,76 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
-def test_only_a_large_fleet_on_several_cpus_is_worth_a_fork(monkeypatch):
-    here, *others = side_by_side([os.getpid] * 3, MANY)
-    assert here == os.getpid() and len({here, *others}) == 3
-    assert side_by_side([os.getpid] * 2, 499) == [here, here]
-    monkeypatch.setattr(os, "cpu_count", lambda: 1)
-    assert side_by_side([os.getpid] * 2, MANY) == [here, here]
+def in_three_processes(work):
+    """Each begins only when all three have taken a part, or the quickest might take them all."""
+    barrier, waited = FORKING.Barrier(3), []
+
+    def together(*arguments):
+        if not waited:
+            waited.append(barrier.wait(60))
+        return work(*arguments)
+
+    return together
 
 
-def test_the_job_of_a_killed_fork_is_done_here():
-    here = os.getpid()
-
-    def out_of_memory():
-        return "done" if os.getpid() == here else os.kill(os.getpid(), signal.SIGKILL)
-
-    first, second, third = side_by_side([os.getpid, out_of_memory, os.getpid], MANY)
-    assert (first, second) == (here, "done") and third != here
+def here_and_in_forks(here, in_forks):
+    parent = os.getpid()
+    work = in_three_processes(lambda part: here() if os.getpid() == parent else in_forks())
+    return shared_out(work, range(3), MANY)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_a_fork_whatever_handler_it_inherited(number):
-    earlier = signal.signal(number, lambda *arguments: None)
+def test_each_part_is_done_once_and_the_results_keep_their_order():
+    calls = FORKING.Value("i")
+
+    def work(part):
+        with calls.get_lock():
+            calls.value += 1
+        return part, os.getpid()
+
+    parts, workers = zip(*shared_out(in_three_processes(work), range(processes.MOST_PARTS), MANY), strict=True)
+    assert parts == tuple(range(calls.value)) and calls.value == processes.MOST_PARTS and len(set(workers)) == 3
+
+
+@pytest.mark.parametrize(("hosts", "cpus"), [(499, 3), (MANY, 1)])
+def test_only_a_large_fleet_on_several_cpus_is_worth_a_fork(monkeypatch, hosts, cpus):
+    monkeypatch.setattr(os, "cpu_count", lambda: cpus)
+    monkeypatch.setattr(os, "fork", lambda: pytest.fail("It forked."))
+    assert shared_out(abs, [-1, -2], hosts) == [1, 2]
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_fork_whatever_handler_it_inherited_and_its_parts_are_done_here(number):
+    earlier = {one: signal.signal(one, lambda *arguments: None) for one in (signal.SIGINT, signal.SIGTERM)}
     try:
-        assert side_by_side([os.getpid, lambda: signal.raise_signal(number) or os.getpid()], MANY) == [os.getpid()] * 2
+        assert here_and_in_forks(lambda: "here", lambda: signal.raise_signal(number)) == ["here"] * 3
     finally:
-        signal.signal(number, earlier)
+        for one, handler in earlier.items():
+            signal.signal(one, handler)
 
 
-def test_every_job_is_done_here_if_no_process_can_be_started(monkeypatch):
+def test_an_error_in_a_fork_prints_nothing_and_its_parts_are_done_here(capfd):
+    assert here_and_in_forks(lambda: "here", lambda: 1 / 0) == ["here"] * 3
+    assert capfd.readouterr().err == ""
+
+
+def test_every_part_is_done_here_if_no_process_can_be_started(monkeypatch):
     def refuse():
         raise OSError(errno.EAGAIN, "Resource temporarily unavailable")
 
     monkeypatch.setattr(os, "fork", refuse)
-    assert side_by_side([os.getpid] * 2, MANY) == [os.getpid()] * 2
+    assert shared_out(abs, [-1, -2], MANY) == [1, 2]
 
 
 def test_an_error_here_ends_the_forks():
     with pytest.raises(ZeroDivisionError):
-        side_by_side([lambda: 1 / 0, lambda: time.sleep(3600)], MANY)
+        here_and_in_forks(lambda: 1 / 0, lambda: time.sleep(3600))
     assert multiprocessing.active_children() == []
 
 
-def test_no_fork_outlives_a_killed_parent_for_long():
+def test_no_fork_waits_for_a_killed_parent():
     reader, held_by_all = os.pipe()
-    jobs = [lambda: os.kill(os.getpid(), signal.SIGKILL), *[lambda: bytes(2**20)] * 2]
-    parent = multiprocessing.get_context("fork").Process(target=side_by_side, args=(jobs, MANY))
+    jobs = lambda: signal.raise_signal(signal.SIGKILL), lambda: bytes(2**20)
+    parent = FORKING.Process(target=here_and_in_forks, args=jobs)
     parent.start()
     os.close(held_by_all)
     with open(reader, "rb") as end:
@@ -88,7 +114,6 @@ def test_no_fork_outlives_a_killed_parent_for_long():
 
 @pytest.mark.parametrize("judged_anew", [False, True])
 def test_the_files_are_the_same_however_many_processes_share_the_work(tmp_path, monkeypatch, judged_anew):
-    # By their names, like hosts and the two attempts of the crossover fall to different processes.
     folder, live = run_with_everything("m").save(tmp_path / "run"), make_facts("Live")
     spread = Run("spread", day=2).crossover(["a0", "a1", "n0", "n1", "z0", "z1"], facts=live, attempt="z")
     spread.crossover(["a0", "a1", "n0", "n1"], facts=live, attempt="a")
@@ -103,18 +128,22 @@ def test_the_files_are_the_same_however_many_processes_share_the_work(tmp_path, 
     assert any(one["hosts"] == ["z0", "z1"] and "resumed without" in one["reason"] for one in alone["problems"])
 
     read_here, collate = [], Collator.host
-    monkeypatch.setattr(
-        Collator, "host", lambda self, name, *rest: read_here.append(name) or collate(self, name, *rest)
-    )
+
+    def in_turns(collator, name, *rest):
+        time.sleep(0.02)
+        read_here.append(name)
+        return collate(collator, name, *rest)
+
+    monkeypatch.setattr(Collator, "host", in_three_processes(in_turns))
     monkeypatch.setattr(processes, "FEWEST_HOSTS_EACH", 1)
     publish([folder], tmp_path / "shared", **options)
 
-    assert len(read_here) == len(alone["hosts"]) // 3
+    assert 0 < len(read_here) < len(alone["hosts"])
     assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
 
 
 @pytest.mark.usefixtures("even_for_few_hosts")
-def test_damage_that_a_fork_meets_is_named(tmp_path, capfd):
+def test_damage_is_named_whichever_process_meets_it(tmp_path, capfd):
     run = measured_fleet(3)
     del run.find("measurement", host="web2")[0]["metrics"]
     with pytest.raises(MitigationError, match=r"A record of host web2 is damaged.*records/web2_\w+\.jsonl"):
