@@ -118,7 +118,8 @@ def _reading(host: str | None) -> Iterator[None]:
     except DAMAGE as error:
         whose = "the run" if host is None else f"host {host}"
         raise MitigationError(
-            f"A record of {whose} is damaged ({error!r}). Restore records/{file_name(host)}, or delete it."
+            f"A record of {whose} is damaged ({error!r}). Restore it, or delete its line. "
+            f"In a run's folder it is in records/{file_name(host)}."
         ) from error
 
 
